@@ -1,0 +1,1 @@
+certs_sources = files()

@@ -1,0 +1,1 @@
+api_sources = files('hash.cc', 'json.cc', 'meta.cc', 'time.cc')

@@ -1,0 +1,56 @@
+// The labels, annotations and gates that spark-kueue reads and writes. Ours are stored in
+// clusters, so they never change.
+#pragma once
+
+namespace names {
+
+// Ours, on pods.
+inline constexpr char kQueuedLabel[] = "spark-kueue/queued";
+inline constexpr char kAsksForLabel[] = "spark-kueue/asks-for";
+inline constexpr char kPoolLabel[] = "spark-kueue/pool";
+inline constexpr char kWishAnnotation[] = "spark-kueue/resize-wish";
+inline constexpr char kGate[] = "spark-kueue/quota";
+
+// Ours, on Workloads.
+inline constexpr char kPartLabel[] = "spark-kueue/part";
+inline constexpr char kAttemptLabel[] = "spark-kueue/attempt";
+inline constexpr char kJobAnnotation[] = "spark-kueue/job";
+inline constexpr char kJobGenerationAnnotation[] = "spark-kueue/job-generation";
+inline constexpr char kModeAnnotation[] = "spark-kueue/mode";
+inline constexpr char kPodSetsHashAnnotation[] = "spark-kueue/pod-sets-hash";
+inline constexpr char kPlanHashAnnotation[] = "spark-kueue/plan-hash";
+inline constexpr char kWriteOffAnnotation[] = "spark-kueue/write-off-seconds";
+inline constexpr char kForPoolAnnotation[] = "spark-kueue/for-pool";
+inline constexpr char kDriversResource[] = "spark-kueue/drivers";
+
+// Ours, on a Spark object that we suspended.
+inline constexpr char kSuspendedAnnotation[] = "spark-kueue/suspended";
+
+// Kueue's.
+inline constexpr char kQueueLabel[] = "kueue.x-k8s.io/queue-name";
+inline constexpr char kPriorityClassLabel[] = "kueue.x-k8s.io/priority-class";
+inline constexpr char kMaxExecTimeLabel[] = "kueue.x-k8s.io/max-exec-time-seconds";
+inline constexpr char kJobUidLabel[] = "kueue.x-k8s.io/job-uid";
+inline constexpr char kPodSetLabel[] = "kueue.x-k8s.io/podset";
+inline constexpr char kLocalQueueLabel[] = "kueue.x-k8s.io/local-queue-name";
+inline constexpr char kClusterQueueLabel[] = "kueue.x-k8s.io/cluster-queue-name";
+inline constexpr char kWorkloadAnnotation[] = "kueue.x-k8s.io/workload";
+inline constexpr char kElasticAnnotation[] = "kueue.x-k8s.io/elastic-job";
+inline constexpr char kSliceNameAnnotation[] = "kueue.x-k8s.io/workload-slice-name";
+inline constexpr char kSliceReplacesAnnotation[] = "kueue.x-k8s.io/workload-slice-replacement-for";
+inline constexpr char kAdmissionGatedByAnnotation[] = "kueue.x-k8s.io/admission-gated-by";
+inline constexpr char kProvisioningPrefix[] = "provreq.kueue.x-k8s.io/";
+inline constexpr char kTopologyPrefix[] = "kueue.x-k8s.io/podset-";
+inline constexpr char kTopologyGate[] = "kueue.x-k8s.io/topology";
+inline constexpr char kFinalizer[] = "kueue.x-k8s.io/resource-in-use";
+
+// The Spark operator's, and Spark's.
+inline constexpr char kReserveMaxAnnotation[] = "spark.operator/kueue-reserve-max-executors";
+inline constexpr char kReadyExecutorsAnnotation[] = "spark.operator/kueue-pods-ready-executor";
+inline constexpr char kAppNameLabel[] = "spark.operator/spark-app-name";
+inline constexpr char kClusterNameLabel[] = "spark.operator/spark-cluster-name";
+inline constexpr char kRoleLabel[] = "spark-role";
+inline constexpr char kAppIdLabel[] = "spark-app-selector";
+inline constexpr char kExecutorIdLabel[] = "spark-exec-id";
+
+}  // namespace names

@@ -1,0 +1,81 @@
+// A Spark pod, as the cache keeps it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/meta.h"
+#include "api/pod_shape.h"
+
+namespace api {
+
+enum class Phase : std::uint8_t { kPending, kRunning, kSucceeded, kFailed, kUnknown };
+
+// A shape with its whole-pod requests. Equal pods share one.
+struct SizedShape {
+  PodShape shape;
+  Resources requests;
+};
+using SharedShape = std::shared_ptr<const SizedShape>;
+
+SharedShape Share(PodShape shape);
+
+// What the patch that releases a pod must keep or agree with. Held only while the pod is gated.
+struct GatedPod {
+  std::vector<std::string> gates;
+  StringMap labels;
+  StringMap annotations;
+};
+
+// A request for a larger size, waiting for quota.
+struct Wish {
+  std::vector<Container> containers;  // Only names, requests and limits.
+  Time since;
+};
+
+enum class ResizeAnswer : std::uint8_t { kNone, kDeferred, kInfeasible };
+
+// Held only while a pod has a wish, or a size in force that differs from its spec.
+struct Resizing {
+  std::optional<Wish> wish;
+  PodShape in_force;  // The spec, with the sizes that the node reports.
+  ResizeAnswer answer = ResizeAnswer::kNone;
+  Resources charge;  // By the largest of spec, allocated and in force, for each container.
+};
+
+struct Pod {
+  Meta meta;
+  std::string job_name;  // Empty for a pod that no operator object made.
+  std::string app_id;
+  // A driver's SparkApplication, or an executor's driver pod. Empty under any other owner.
+  std::string owner_uid;
+  std::string pool;                      // Our mark; empty until we release the pod.
+  std::optional<std::int64_t> number;    // The executor id, or the worker's ordinal.
+  std::optional<std::int32_t> asks_for;  // How many executors a driver keeps at least.
+  JobKind job_kind = JobKind::kApplication;
+  Role role = Role::kExecutor;
+  Phase phase = Phase::kPending;
+  bool ready = false;
+  bool queued = false;  // Has our label. Only then are the members below filled.
+
+  SharedShape sized;
+  std::shared_ptr<const GatedPod> gated;  // Null once our gate is gone.
+  std::shared_ptr<const Resizing> resizing;
+
+  [[nodiscard]] JobKey Job() const { return {.kind = job_kind, .ns = meta.ns, .name = job_name}; }
+  [[nodiscard]] bool Finished() const {
+    return phase == Phase::kSucceeded || phase == Phase::kFailed;
+  }
+  // Whether it counts against quota.
+  [[nodiscard]] bool Released() const { return !gated && !Finished(); }
+  [[nodiscard]] const Resources& Charge() const {
+    return resizing ? resizing->charge : sized->requests;
+  }
+};
+
+Pod DecodePod(Json object);
+
+}  // namespace api

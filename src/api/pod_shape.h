@@ -1,0 +1,51 @@
+// The part of a pod that decides what it is charged and where it may run. It is all that goes into
+// a Workload: environment variables and arguments may hold secrets.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "api/json.h"
+#include "api/resources.h"
+
+namespace api {
+
+struct Container {
+  std::string name;
+  std::string image;
+  Resources requests;
+  Resources limits;
+  bool sidecar = false;  // An init container with restartPolicy Always.
+  std::string claims;    // resources.claims as JSON, or empty.
+
+  bool operator==(const Container&) const = default;
+};
+
+struct PodShape {
+  std::vector<Container> containers;
+  std::vector<Container> init_containers;
+  Resources pod_requests;  // Pod-level spec.resources.
+  Resources pod_limits;
+  Resources overhead;
+  StringMap node_selector;
+  std::vector<std::string> tolerations;  // Each as JSON.
+  std::string priority_class;
+  StringMap topology;  // The annotations kueue.x-k8s.io/podset-*.
+  // JSON by field name, passed on unread: affinity, runtimeClassName, resourceClaims,
+  // topologySpreadConstraints.
+  StringMap placement;
+
+  bool operator==(const PodShape&) const = default;
+};
+
+// Reads a pod or a pod template: anything with `metadata` and `spec`.
+PodShape DecodePodShape(Json pod);
+
+// What Kubernetes and Kueue count for the whole pod, amounts above zero only: limits stand in for
+// missing requests, then init containers and sidecars, pod-level resources, and overhead.
+Resources Requests(const PodShape& shape);
+
+// As the JSON of a pod template. Equal shapes give equal text, and decoding it gives the shape.
+std::string ToJson(const PodShape& shape);
+
+}  // namespace api

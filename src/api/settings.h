@@ -1,0 +1,58 @@
+// The admin's settings. They live in a ConfigMap and take effect without a restart.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "api/json.h"
+#include "api/time.h"
+
+namespace api {
+
+struct Settings {
+  // Choosing jobs.
+  std::string default_mode;  // "elastic", "reserve-max", or empty to refuse.
+  bool manage_jobs_without_queue_name = false;
+  std::string managed_namespace_selector;
+  std::vector<std::string> label_keys_to_copy;
+  bool operator_makes_workloads = false;
+  Duration delete_after_deactivated{};  // Zero keeps the job.
+
+  // Elastic quota.
+  bool grow_by_slices = false;
+  std::int32_t increment_size = 10;
+  std::int32_t increment_priority = -2'000'000'000;
+  bool allow_other_flavors = false;
+  std::int32_t max_pending_pods = 200;
+  Duration linger = std::chrono::seconds(5);
+  Duration hold_growth_after = std::chrono::seconds(30);  // Zero never holds.
+  Duration overdraft_deadline = std::chrono::seconds(60);
+
+  // Resize.
+  Duration resize_timeout = std::chrono::minutes(10);
+  bool resize_before_executors = true;
+
+  // Executor status.
+  bool executor_counts = true;
+  bool executor_state = false;
+  std::int32_t max_tracked_executors = 1000;
+  bool repair_crd = true;
+
+  bool operator==(const Settings&) const = default;
+};
+
+struct SettingProblem {
+  std::string key;
+  std::string message;  // Names the key, the value and the fix.
+};
+
+struct ParsedSettings {
+  Settings settings;
+  std::vector<SettingProblem> problems;
+};
+
+// A missing key takes its default. A bad value keeps the one in `last_good`.
+ParsedSettings ParseSettings(const StringMap& data, const Settings& last_good);
+
+}  // namespace api

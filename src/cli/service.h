@@ -1,0 +1,38 @@
+// All that `serve` runs on top of the server, the certificates and the Lease.
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "kube/client.h"
+#include "kube/events.h"
+#include "webhook/route.h"
+
+namespace cli {
+
+class Service {
+ public:
+  struct Identity {
+    std::string ns;    // Where the settings live.
+    std::string user;  // Our name at the API server.
+  };
+
+  // Starts the caches that every replica needs.
+  Service(kube::Client& client, kube::EventRecorder& events, Identity identity);
+  ~Service();
+
+  [[nodiscard]] bool Synced() const;
+  [[nodiscard]] std::vector<webhook::Route> Routes();
+
+  // Reconciles until `stop` is requested, and returns when no write is in flight. `guarded` must
+  // refuse writes once the Lease is lost. It may be called again for a later term.
+  void Lead(kube::Client& guarded, std::stop_token stop);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace cli

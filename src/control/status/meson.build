@@ -1,0 +1,1 @@
+status_control_sources = files()

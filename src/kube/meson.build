@@ -1,0 +1,1 @@
+kube_sources = files()

@@ -1,0 +1,38 @@
+// Runs a function for keys, on a few threads. Duplicates collapse, one thread has a key at a time,
+// and a key added meanwhile runs once more afterwards.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace kube {
+
+class WorkQueue {
+ public:
+  struct Outcome {
+    bool failed = false;  // Runs again after a delay that doubles from 5 ms to 30 s.
+    std::optional<std::chrono::milliseconds> again_after;
+  };
+  using Work = std::function<Outcome(const std::string& key)>;
+
+  // `name` labels the metrics. Keys may be added before Start().
+  WorkQueue(std::string name, Work work);
+  ~WorkQueue();
+
+  void Start(int threads);
+  // Waits for running work and drops the rest. Later keys are ignored.
+  void Stop();
+
+  void Add(const std::string& key);
+  // Of several times for one key, the earliest counts.
+  void AddAfter(const std::string& key, std::chrono::milliseconds delay);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace kube

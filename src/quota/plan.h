@@ -1,0 +1,58 @@
+// What a Spark object needs from its queue. The webhooks, the controller and `explain` all call
+// MakePlan, so they cannot disagree. No I/O and no clock.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/meta.h"
+#include "api/pod.h"
+
+namespace quota {
+
+enum class Mode : std::uint8_t { kFixed, kReserveMax, kElastic, kDriverOnly };
+
+std::string_view ModeName(Mode mode);
+std::optional<Mode> ParseMode(std::string_view name);
+
+struct PodSetPlan {
+  std::int32_t count = 0;
+  api::SharedShape sized;
+};
+
+struct Problem {
+  std::string field;    // The key in full, or both keys where two conflict.
+  std::string message;  // Names the object, the key, the value and the fix.
+};
+
+struct Plan {
+  Mode mode = Mode::kFixed;
+  PodSetPlan driver;
+  PodSetPlan executors;  // The base's. No shape in driver-only mode.
+  std::int32_t ready_executors = 0;
+  // Under dynamic allocation, the age from which Spark may write off a pending executor.
+  std::optional<api::Duration> write_off_after;
+  // The JSON of an executor pod as Spark or the operator would create it, with a generateName, for
+  // a dry run through the cluster's admission chain. Empty in driver-only mode.
+  std::string executor_probe;
+  // Whether an evicted driver gets another attempt from the operator's restart policy.
+  bool restarts_on_eviction = false;
+
+  std::vector<std::string> warnings;
+  std::vector<Problem> errors;  // If there are any, the other members mean nothing.
+};
+
+struct PlanOptions {
+  // For dynamic allocation with neither annotation, which is refused without it.
+  std::optional<Mode> default_mode;
+  // The operator (1.1) makes Workloads itself, and fails what it cannot queue.
+  bool operator_makes_workloads = false;
+};
+
+// Takes any JSON. An object with no queue label is planned as if it had one.
+Plan MakePlan(api::Json object, api::JobKind kind, const PlanOptions& options = {});
+
+}  // namespace quota

@@ -1,0 +1,2 @@
+sources = files('json_test.cc')
+needs = [api_dep]

@@ -1,0 +1,39 @@
+// The AdmissionReview v1 codec.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/json.h"
+#include "webhook/json_patch.h"
+#include "webhook/route.h"
+
+namespace webhook {
+
+// A view of the request, valid during the call to a hook.
+struct Review {
+  std::string_view operation;  // CREATE, UPDATE or DELETE.
+  std::string_view kind;
+  std::string_view ns;
+  std::string_view user;
+  api::Json object;
+  api::Json old_object;
+  bool dry_run = false;
+  bool trusted = false;  // See Route.
+};
+
+struct Verdict {
+  std::string refusal;  // Empty allows the request.
+  int code = 403;       // Of a refusal.
+  JsonPatch patch;
+  std::vector<std::string> warnings;
+};
+
+using Hook = std::function<Verdict(const Review&)>;
+
+// Answers 400 to a body that is no review.
+HttpReply Answer(std::string body, bool trusted, const Hook& hook);
+
+}  // namespace webhook

@@ -1,0 +1,25 @@
+// What the HTTPS server needs to know of a hook.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace webhook {
+
+struct HttpReply {
+  int status = 200;
+  std::string body;  // JSON for 200, otherwise one line of text.
+};
+
+struct Route {
+  std::string path;  // Such as "/mutate-pod".
+  // `trusted` says that the call came to <path>/<token>, which only the webhook configuration
+  // holds. Called on many threads at once.
+  std::function<HttpReply(std::string body, bool trusted)> handle;
+  // The route's address in the webhook configuration gets the token. It also answers, untrusted,
+  // at its bare path and at "/".
+  bool wants_token = false;
+};
+
+}  // namespace webhook
