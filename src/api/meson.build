@@ -1,1 +1,1 @@
-api_sources = files('hash.cc', 'json.cc', 'meta.cc', 'time.cc')
+api_sources = files('hash.cc', 'json.cc', 'meta.cc', 'pod_shape.cc', 'quantity.cc', 'resources.cc', 'time.cc')

@@ -57,7 +57,7 @@ class Resources {
 // The larger amount of each resource.
 Resources Max(const Resources& left, const Resources& right);
 
-// Reads a map of quantities. What is no quantity is left out.
+// Reads a map of quantities. What is no quantity is left out, and what is too large saturates.
 Resources DecodeResources(Json quantities);
 
 // The canonical quantity: "1500m" for CPU, "1408Mi" for bytes, "2" for devices.
