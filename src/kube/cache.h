@@ -5,11 +5,14 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "api/json.h"
 #include "kube/client.h"
 #include "kube/paths.h"
+#include "kube/reflector.h"
+#include "kube/store.h"
 
 namespace kube {
 
@@ -40,17 +43,62 @@ class Cache {
     std::function<void(const Change&)> on_change;
   };
 
-  Cache(Client& client, Options options);
-  void Start();
+  Cache(Client& client, Options options)
+      : options_(std::move(options)), store_(Traits()), reflector_(client, store_, Source()) {}
 
-  [[nodiscard]] Ptr Get(std::string_view ns, std::string_view name) const;
-  [[nodiscard]] std::vector<Ptr> Group(std::string_view group) const;
-  [[nodiscard]] std::vector<Ptr> All() const;
+  void Start() { reflector_.Start(); }
+
+  [[nodiscard]] Ptr Get(std::string_view ns, std::string_view name) const {
+    return Typed(store_.Get(ns, name));
+  }
+  // In no particular order, as is All().
+  [[nodiscard]] std::vector<Ptr> Group(std::string_view group) const {
+    std::vector<Ptr> objects;
+    store_.VisitGroup(group, [&](const auto& object) { objects.push_back(Typed(object)); });
+    return objects;
+  }
+  [[nodiscard]] std::vector<Ptr> All() const {
+    std::vector<Ptr> objects;
+    store_.VisitAll([&](const auto& object) { objects.push_back(Typed(object)); });
+    return objects;
+  }
 
   // Whether the first list is in, and all its changes have been reported.
-  [[nodiscard]] bool Synced() const;
-  // Whether it is synced and its watch is not known to be broken or catching up by relist.
-  [[nodiscard]] bool Current() const;
+  [[nodiscard]] bool Synced() const { return reflector_.Synced(); }
+  // Whether it is synced and its watch is not known to be broken or catching up by relist. No
+  // change announces that it is current again.
+  [[nodiscard]] bool Current() const { return reflector_.Current(); }
+
+ private:
+  static Ptr Typed(const Store::Object& object) {
+    return std::static_pointer_cast<const T>(object);
+  }
+
+  Store::Traits Traits() {
+    return {.meta = [](const void* object) -> const api::Meta& {
+              return static_cast<const T*>(object)->meta;
+            },
+            .group =
+                [this](const void* object) {
+                  return options_.group ? options_.group(*static_cast<const T*>(object)) : "";
+                }};
+  }
+
+  Reflector::Options Source() {
+    return {.plural = options_.resource.plural,
+            .path = WithSelectors(options_.resource.Collection(options_.ns),
+                                  options_.label_selector, options_.field_selector),
+            .decode = [this](api::Json json) { return std::make_shared<T>(options_.decode(json)); },
+            .on_change =
+                [this](const Store::Change& change) {
+                  if (!options_.on_change) return;
+                  options_.on_change({Typed(change.before), Typed(change.after), change.removed});
+                }};
+  }
+
+  Options options_;
+  Store store_;
+  Reflector reflector_;  // Last, so that its thread ends first.
 };
 
 }  // namespace kube

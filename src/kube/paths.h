@@ -19,6 +19,8 @@ struct Resource {
 
 // `path` with one more query parameter.
 std::string WithQuery(std::string path, std::string_view key, std::string_view value);
+// `path` with those of the two selectors that are not empty.
+std::string WithSelectors(std::string path, std::string_view labels, std::string_view fields = {});
 
 inline constexpr Resource kPods{"/api/v1", "pods"};
 inline constexpr Resource kNodes{"/api/v1", "nodes"};
@@ -27,6 +29,12 @@ inline constexpr Resource kConfigMaps{"/api/v1", "configmaps"};
 inline constexpr Resource kSecrets{"/api/v1", "secrets"};
 inline constexpr Resource kPriorityClasses{"/apis/scheduling.k8s.io/v1", "priorityclasses"};
 inline constexpr Resource kCrds{"/apis/apiextensions.k8s.io/v1", "customresourcedefinitions"};
+inline constexpr Resource kLeases{"/apis/coordination.k8s.io/v1", "leases"};
+inline constexpr Resource kEvents{"/apis/events.k8s.io/v1", "events"};
+
+inline constexpr std::string_view kAdmissionRoot = "/apis/admissionregistration.k8s.io/v1";
+inline constexpr Resource kMutatingWebhooks{kAdmissionRoot, "mutatingwebhookconfigurations"};
+inline constexpr Resource kValidatingWebhooks{kAdmissionRoot, "validatingwebhookconfigurations"};
 
 inline constexpr std::string_view kKueueRoot = "/apis/kueue.x-k8s.io/v1beta2";
 inline constexpr Resource kWorkloads{kKueueRoot, "workloads"};

@@ -15,4 +15,7 @@ void Info(std::string_view message, Fields fields = {});
 void Warn(std::string_view message, Fields fields = {});
 void Error(std::string_view message, Fields fields = {});
 
+// One of debug, info (the default), warn and error.
+void SetLogLevel(std::string_view level);
+
 }  // namespace telemetry

@@ -2,8 +2,13 @@
 // scope. Names get the prefix "spark_kueue_". Label values must come from a bounded set.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
+
+namespace prometheus {
+class Histogram;
+}
 
 namespace telemetry {
 
@@ -13,6 +18,9 @@ class Counter {
  public:
   Counter(const char* name, const char* help) noexcept;
   void Add(const Labels& labels = {}, double amount = 1) const;
+
+ private:
+  void* family_;  // Untyped, to keep prometheus-cpp out of every other unit.
 };
 
 class Gauge {
@@ -20,6 +28,9 @@ class Gauge {
   Gauge(const char* name, const char* help) noexcept;
   void Set(const Labels& labels, double value) const;
   void Remove(const Labels& labels) const;
+
+ private:
+  void* family_;
 };
 
 // Of seconds, in buckets that grow geometrically from `smallest` to `largest`.
@@ -27,7 +38,26 @@ class Histogram {
  public:
   Histogram(const char* name, const char* help, double smallest, double largest) noexcept;
   void Observe(const Labels& labels, double seconds) const;
+
+  // One set of labels, looked up once, for a hot path.
+  class Series {
+   public:
+    explicit Series(prometheus::Histogram& histogram) : histogram_(&histogram) {}
+    void Observe(double seconds) const;
+
+   private:
+    prometheus::Histogram* histogram_;
+  };
+  [[nodiscard]] Series With(const Labels& labels) const;
+
+ private:
+  void* family_;
+  double smallest_;
+  double largest_;
 };
+
+// Runs `update` before every scrape, for gauges that change with time alone.
+void BeforeScrape(std::function<void()> update);
 
 // In the Prometheus text format.
 std::string SerializeMetrics();

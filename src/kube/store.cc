@@ -1,0 +1,120 @@
+#include "kube/store.h"
+
+#include <mutex>
+
+namespace kube {
+
+std::size_t Store::Hash::operator()(std::string_view text) const {
+  return std::hash<std::string_view>()(text);
+}
+
+std::size_t Store::Hash::operator()(const Key& key) const {
+  return (*this)(key.ns) * 31 + (*this)(key.name);
+}
+
+Store::Object Store::Get(std::string_view ns, std::string_view name) const {
+  const std::shared_lock lock(mutex_);
+  const auto found = entries_.find(Key{ns, name});
+  return found == entries_.end() ? nullptr : found->second.object;
+}
+
+void Store::VisitGroup(std::string_view group, const Visitor& visit) const {
+  const std::shared_lock lock(mutex_);
+  const auto found = groups_.find(group);
+  if (found == groups_.end()) return;
+  for (const Entry* entry : found->second) visit(entry->object);
+}
+
+void Store::VisitAll(const Visitor& visit) const {
+  const std::shared_lock lock(mutex_);
+  for (const auto& [key, entry] : entries_) visit(entry.object);
+}
+
+std::size_t Store::Size() const {
+  const std::shared_lock lock(mutex_);
+  return entries_.size();
+}
+
+std::vector<Store::Change> Store::Put(const std::vector<Object>& objects) {
+  std::vector<Change> changes;
+  const std::unique_lock lock(mutex_);
+  for (const Object& object : objects) PutLocked(object, changes);
+  return changes;
+}
+
+std::vector<Store::Change> Store::Remove(Object last_state) {
+  const api::Meta& meta = MetaOf(last_state);
+  const std::unique_lock lock(mutex_);
+  const auto found = entries_.find(Key{meta.ns, meta.name});
+  if (found == entries_.end()) return {};
+  Change change{.before = found->second.object, .after = std::move(last_state), .removed = true};
+  Leave(found->second);
+  entries_.erase(found);
+  return {std::move(change)};
+}
+
+bool Store::Keep(api::Json object) {
+  // No lock: only the writer changes the map, and readers never look at `list`.
+  const api::Json metadata = object["metadata"];
+  const auto found = entries_.find(Key{metadata["namespace"].Text(), metadata["name"].Text()});
+  if (found == entries_.end()) return false;
+  const api::Meta& meta = MetaOf(found->second.object);
+  if (meta.version != metadata["resourceVersion"].Text() || meta.uid != metadata["uid"].Text()) {
+    return false;
+  }
+  found->second.list = list_;
+  return true;
+}
+
+std::vector<Store::Change> Store::FinishList(const std::vector<Object>& objects) {
+  std::vector<Change> changes;
+  const std::unique_lock lock(mutex_);
+  for (const Object& object : objects) PutLocked(object, changes);
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    Entry& entry = next->second;
+    if (entry.list == list_) {
+      ++next;
+      continue;
+    }
+    changes.push_back({.before = entry.object, .after = entry.object, .removed = true});
+    Leave(entry);
+    next = entries_.erase(next);
+  }
+  return changes;
+}
+
+void Store::PutLocked(const Object& object, std::vector<Change>& changes) {
+  const api::Meta& meta = MetaOf(object);
+  const Key key{meta.ns, meta.name};
+  Object before;
+  if (auto old = entries_.extract(key)) {
+    Leave(old.mapped());
+    before = old.mapped().object;
+    if (MetaOf(before).uid != meta.uid) {
+      changes.push_back({.before = before, .after = before, .removed = true});
+      before = nullptr;
+    }
+  }
+  Join(entries_.emplace(key, Entry{.object = object, .list = list_}).first->second);
+  changes.push_back({.before = std::move(before), .after = object});
+}
+
+void Store::Join(Entry& entry) {
+  std::string group = traits_.group ? traits_.group(entry.object.get()) : "";
+  if (group.empty()) return;
+  entry.group = &*groups_.try_emplace(std::move(group)).first;
+  entry.place = static_cast<std::uint32_t>(entry.group->second.size());
+  entry.group->second.push_back(&entry);
+}
+
+void Store::Leave(Entry& entry) {
+  if (entry.group == nullptr) return;
+  auto& members = entry.group->second;
+  members[entry.place] = members.back();
+  members[entry.place]->place = entry.place;
+  members.pop_back();
+  if (members.empty()) groups_.erase(groups_.find(entry.group->first));
+  entry.group = nullptr;
+}
+
+}  // namespace kube

@@ -1,0 +1,89 @@
+// The objects of one cache, of a type that only Cache<T> knows.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <shared_mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "api/meta.h"
+
+namespace kube {
+
+// Any thread may read. One thread at a time may write.
+class Store {
+ public:
+  using Object = std::shared_ptr<const void>;
+  using Visitor = std::function<void(const Object&)>;
+
+  struct Change {
+    Object before;
+    Object after;
+    bool removed = false;
+  };
+
+  struct Traits {
+    const api::Meta& (*meta)(const void* object) = nullptr;
+    std::function<std::string(const void* object)> group;  // Optional.
+  };
+
+  explicit Store(Traits traits) : traits_(std::move(traits)) {}
+
+  [[nodiscard]] Object Get(std::string_view ns, std::string_view name) const;
+  // `visit` runs under the lock.
+  void VisitGroup(std::string_view group, const Visitor& visit) const;
+  void VisitAll(const Visitor& visit) const;
+  [[nodiscard]] std::size_t Size() const;
+
+  std::vector<Change> Put(const std::vector<Object>& objects);
+  std::vector<Change> Remove(Object last_state);
+
+  // A relist calls Keep or Put for every object that still exists, and ends with FinishList.
+  void BeginList() { ++list_; }
+  // Whether this version of the object is here already, so that it need not be decoded again.
+  bool Keep(api::Json object);
+  // Puts `objects` and removes what the list did not name, as one step for readers.
+  std::vector<Change> FinishList(const std::vector<Object>& objects);
+
+ private:
+  // Views of the entry's own object, so that no name is stored twice.
+  struct Key {
+    std::string_view ns;
+    std::string_view name;
+    bool operator==(const Key&) const = default;
+  };
+  struct Hash {
+    using is_transparent = void;
+    std::size_t operator()(std::string_view text) const;
+    std::size_t operator()(const Key& key) const;
+  };
+  struct Entry;
+  using Groups = std::unordered_map<std::string, std::vector<Entry*>, Hash, std::equal_to<>>;
+  struct Entry {
+    Object object;
+    Groups::value_type* group = nullptr;
+    std::uint32_t place = 0;  // In its group.
+    std::uint32_t list = 0;   // The last list that named it.
+  };
+
+  [[nodiscard]] const api::Meta& MetaOf(const Object& object) const {
+    return traits_.meta(object.get());
+  }
+  void PutLocked(const Object& object, std::vector<Change>& changes);
+  void Join(Entry& entry);
+  void Leave(Entry& entry);
+
+  Traits traits_;
+  mutable std::shared_mutex mutex_;
+  std::unordered_map<Key, Entry, Hash> entries_;
+  Groups groups_;
+  std::uint32_t list_ = 0;
+};
+
+}  // namespace kube
