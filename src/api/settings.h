@@ -52,7 +52,8 @@ struct ParsedSettings {
   std::vector<SettingProblem> problems;
 };
 
-// A missing key takes its default. A bad value keeps the one in `last_good`.
+// A missing or empty key takes its default. A bad value keeps the one in `last_good`. A key that is
+// no setting is a problem too.
 ParsedSettings ParseSettings(const StringMap& data, const Settings& last_good);
 
 }  // namespace api

@@ -1,0 +1,66 @@
+{{/* Takes the chart's root, the hook's name and its path. `serve` fills in the caBundle. */}}
+{{- define "hook" -}}
+{{- $root := first . -}}
+name: {{ index . 1 }}.admission.spark-kueue
+admissionReviewVersions: [v1]
+clientConfig:
+  service:
+    namespace: {{ quote $root.Release.Namespace }}
+    name: spark-kueue
+    {{- with last . }}
+    path: {{ . }}
+    {{- end }}
+{{- end }}
+
+{{/*
+Queued Spark objects. The hooks fail closed, so finalizers, other tools' annotations and
+spec.suspend must not depend on them.
+*/}}
+{{- define "matchJobs" -}}
+{{- $ours := "k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||\n  k == 'spark.operator/kueue-reserve-max-executors'" -}}
+failurePolicy: Fail
+sideEffects: None
+timeoutSeconds: 10
+rules:
+- apiGroups: [spark.apache.org]
+  apiVersions: [v1]
+  operations: [CREATE, UPDATE]
+  resources: [sparkapplications, sparkclusters]
+namespaceSelector: {{- include "managedNamespaces" . | nindent 2 }}
+objectSelector:
+  matchExpressions:
+  - {key: kueue.x-k8s.io/queue-name, operator: Exists}
+matchConditions:
+- {{ include "notUs" . | indent 2 | trim }}
+- name: not-being-deleted
+  expression: "!has(object.metadata.deletionTimestamp)"
+- name: affects-quota
+  expression: |-
+    request.operation == 'CREATE' ||
+    {{- include "changes" (list "?spec" "k != 'suspend'") | nindent 4 }} ||
+    {{- include "changes" (list "metadata.?labels" $ours) | nindent 4 }} ||
+    {{- include "changes" (list "metadata.?annotations" $ours) | nindent 4 }}
+{{- end }}
+
+{{/* Base Workloads of Spark objects, ours or the operator's. More conditions may follow. */}}
+{{- define "matchBases" -}}
+failurePolicy: Fail
+sideEffects: None
+timeoutSeconds: 10
+namespaceSelector: {{- include "managedNamespaces" . | nindent 2 }}
+objectSelector:
+  matchExpressions:
+  - {key: spark-kueue/part, operator: NotIn, values: [increment, slice]}
+matchConditions:
+- name: spark-owner
+  expression: |-
+    object.metadata.?ownerReferences.orValue([]).exists(owner,
+      owner.?apiVersion.orValue('').startsWith('spark.apache.org/'))
+{{- end }}
+
+{{- define "matchQueuedPods" -}}
+namespaceSelector: {{- include "otherNamespaces" . | nindent 2 }}
+objectSelector:
+  matchExpressions:
+  - {key: spark-kueue/queued, operator: Exists}
+{{- end }}

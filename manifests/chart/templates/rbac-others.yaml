@@ -1,0 +1,52 @@
+{{- if .Values.kueue.grantAccess }}
+# Kept on removal: while Kueue's externalFrameworks lists the Spark kinds, it refuses every new
+# executor whose application it cannot read.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: spark-kueue-kueue-reader
+  labels: {{- include "labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
+rules:
+- apiGroups: [spark.apache.org]
+  resources: [sparkapplications, sparkclusters]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: spark-kueue-kueue-reader
+  labels: {{- include "labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spark-kueue-kueue-reader}
+subjects:
+- kind: ServiceAccount
+  namespace: {{ quote .Values.kueue.namespace }}
+  name: {{ quote .Values.kueue.serviceAccount }}
+{{- end }}
+{{- if .Values.driverServiceAccounts }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: spark-kueue-driver
+  labels: {{- include "labels" . | nindent 4 }}
+rules:
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [deletecollection]
+{{- end }}
+{{- range .Values.driverServiceAccounts }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ print "spark-kueue-driver-" .name | quote }}
+  namespace: {{ quote .namespace }}
+  labels: {{- include "labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spark-kueue-driver}
+subjects:
+- {kind: ServiceAccount, namespace: {{ quote .namespace }}, name: {{ quote .name }}}
+{{- end }}

@@ -1,0 +1,73 @@
+{{- define "uninstallMetadata" -}}
+name: spark-kueue-uninstall
+labels: {{- include "labels" . | nindent 2 }}
+annotations:
+  helm.sh/hook: pre-delete
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}
+
+{{- if .Values.uninstallHook }}
+# These exist only during `helm uninstall`, so the controller never has their rights.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "uninstallMetadata" . | nindent 2 }}
+  namespace: {{ quote .Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "uninstallMetadata" . | nindent 2 }}
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [spark-kueue]
+  verbs: [get, patch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  resourceNames: [admission.spark-kueue, pods.spark-kueue, workloads.spark-kueue, dry-run.spark-kueue]
+  verbs: [get, delete]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterrolebindings]
+  resourceNames: [spark-kueue]
+  verbs: [get, delete]
+- apiGroups: [spark.apache.org]
+  resources: [sparkapplications, sparkclusters]
+  verbs: [list, patch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, patch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads]
+  verbs: [list, patch, delete]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [sparkapplications.spark.apache.org]
+  verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {{- include "uninstallMetadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spark-kueue-uninstall}
+subjects:
+- {kind: ServiceAccount, namespace: {{ quote .Release.Namespace }}, name: spark-kueue-uninstall}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {{- include "uninstallMetadata" . | nindent 2 }}
+    helm.sh/hook-weight: "1"
+  namespace: {{ quote .Release.Namespace }}
+spec:
+  backoffLimit: 3
+  template:
+    spec:
+      serviceAccountName: spark-kueue-uninstall
+      restartPolicy: Never
+      {{- include "podSettings" . | nindent 6 }}
+      containers:
+      - name: uninstall
+        {{- include "containerSettings" . | nindent 8 }}
+        args: [uninstall, --drain-only, --yes, --namespace={{ .Release.Namespace }}]
+{{- end }}

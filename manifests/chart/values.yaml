@@ -1,0 +1,69 @@
+# docs/install.md explains these values, and docs/settings.md those under `settings`.
+
+image:
+  repository: spark-kueue
+  tag: ""  # The chart's appVersion if empty.
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2
+logLevel: info
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 1Gi}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+podAnnotations: {}
+
+# For plain manifests. With `helm install`, use --create-namespace instead.
+createNamespace: false
+
+# The namespaces whose Spark objects are queued. Our own and kube-system never are.
+managedJobsNamespaceSelector: {}
+
+# They go into the ConfigMap spark-kueue-settings, and take effect without a restart.
+settings: {}
+
+webhook:
+  port: 10250
+  # Fail closes the gap in which pods start uncounted while no replica answers, at the price of
+  # failing their applications.
+  podFailurePolicy: Ignore
+  # A ConfigMap with the authority of the API server's client certificate. If it is named, callers
+  # without such a certificate are refused.
+  clientCA:
+    configMap: ""
+    key: ca.crt
+
+probePort: 8081
+
+# By default the replicas keep an authority of their own in the Secret spark-kueue-certs.
+certificates:
+  existingSecret: ""  # With tls.crt, tls.key and ca.crt.
+  certManager:
+    enabled: false
+    issuerRef: {}  # The chart makes a self-signed authority if this is empty.
+
+# Lets Kueue read the Spark kinds, which its pod integration must.
+kueue:
+  grantAccess: true
+  namespace: kueue-system
+  serviceAccount: kueue-controller-manager
+
+# Drivers' accounts that get `deletecollection` on pods, which Spark needs to drop surplus waiting
+# executors. Each is {namespace: team-a, name: spark}.
+driverServiceAccounts: []
+
+networkPolicy:
+  enabled: false
+  apiServerCIDRs: []  # Who may reach the webhook port. Required if enabled.
+  metricsFrom: []  # NetworkPolicy peers that may reach the metrics port. Anyone if empty.
+
+monitoring:
+  serviceMonitor: false
+  prometheusRule: false
+  labels: {}  # For both, to match the Prometheus operator's selectors.
+
+# `helm uninstall` first runs `spark-kueue uninstall`, so that no pod stays at the gate.
+uninstallHook: true

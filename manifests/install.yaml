@@ -1,0 +1,741 @@
+# Rendered from manifests/chart by scripts/render-manifests. Do not edit.
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "spark-kueue-system"
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/warn: restricted
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: spark-kueue
+  namespace: "spark-kueue-system"
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: spark-kueue
+      app.kubernetes.io/component: controller
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: spark-kueue
+  namespace: "spark-kueue-system"
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+---
+# The replicas fill these two. They are listed so that they go with the rest.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: spark-kueue-certs
+  namespace: "spark-kueue-system"
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: spark-kueue-settings
+  namespace: "spark-kueue-system"
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+data:
+  # The webhooks' namespaceSelector must say the same.
+  managedJobsNamespaceSelector: "kubernetes.io/metadata.name notin (kube-system,spark-kueue-system)"
+---
+# Kept on removal: while Kueue's externalFrameworks lists the Spark kinds, it refuses every new
+# executor whose application it cannot read.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: spark-kueue-kueue-reader
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    helm.sh/resource-policy: keep
+rules:
+- apiGroups: [spark.apache.org]
+  resources: [sparkapplications, sparkclusters]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: spark-kueue
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+rules:
+# Patched only to suspend an evicted job, where the operator offers that.
+- apiGroups: [spark.apache.org]
+  resources: [sparkapplications, sparkclusters]
+  verbs: [get, list, watch, patch]
+- apiGroups: [spark.apache.org]
+  resources: [sparkapplications/status]
+  verbs: [patch]
+# The policy dry-run.spark-kueue limits `create` to dry runs.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [pods/resize]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [namespaces, nodes]
+  verbs: [list]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads/status]
+  verbs: [patch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [localqueues, clusterqueues, cohorts, resourceflavors, workloadpriorityclasses]
+  verbs: [list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [sparkapplications.spark.apache.org, sparkclusters.spark.apache.org]
+  verbs: [list, watch]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [sparkapplications.spark.apache.org]
+  verbs: [patch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resourceNames: [admission.spark-kueue]
+  verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: spark-kueue-kueue-reader
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    helm.sh/resource-policy: keep
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spark-kueue-kueue-reader}
+subjects:
+- kind: ServiceAccount
+  namespace: "kueue-system"
+  name: "kueue-controller-manager"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: spark-kueue
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spark-kueue}
+subjects:
+- {kind: ServiceAccount, namespace: "spark-kueue-system", name: spark-kueue}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: spark-kueue
+  namespace: "spark-kueue-system"
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [spark-kueue-settings]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [spark-kueue-certs]
+  verbs: [get, list, watch, update]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [spark-kueue]
+  verbs: [get, list, watch, update]
+# To replace either if it is deleted. RBAC cannot limit `create` by name.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: spark-kueue
+  namespace: "spark-kueue-system"
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: spark-kueue}
+subjects:
+- {kind: ServiceAccount, namespace: "spark-kueue-system", name: spark-kueue}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: spark-kueue
+  namespace: "spark-kueue-system"
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/component: controller
+  ports:
+  - {name: webhook, port: 443, targetPort: webhook}
+  - {name: metrics, port: 8081, targetPort: metrics}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: spark-kueue
+  namespace: "spark-kueue-system"
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: spark-kueue
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: spark-kueue
+        app.kubernetes.io/component: controller
+    spec:
+      serviceAccountName: spark-kueue
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: spark-kueue
+            app.kubernetes.io/component: controller
+      containers:
+      - name: spark-kueue
+        image: "spark-kueue:0.1.0"
+        imagePullPolicy: IfNotPresent
+        resources:
+          limits:
+            memory: 1Gi
+          requests:
+            cpu: 100m
+            memory: 128Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        args:
+        - serve
+        - --webhook-port=10250
+        - --probe-port=8081
+        - --log-level=info
+        - --shutdown-delay=5s
+        ports:
+        - {name: webhook, containerPort: 10250}
+        - {name: metrics, containerPort: 8081}
+        readinessProbe:
+          httpGet: {path: /readyz, port: metrics}
+          periodSeconds: 2
+        livenessProbe:
+          httpGet: {path: /healthz, port: metrics}
+          timeoutSeconds: 5
+          failureThreshold: 6
+---
+# The API server calls configurations in name order. This one must come before Kueue's, whose pod
+# integration would otherwise charge the driver a second time.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: admission.spark-kueue
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+- name: default-queue.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /default-queue
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 2
+  rules:
+  - apiGroups: [spark.apache.org]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [sparkapplications, sparkclusters]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+  objectSelector:
+    matchExpressions:
+    - {key: kueue.x-k8s.io/queue-name, operator: DoesNotExist}
+- name: job.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /mutate-job
+  failurePolicy: Fail
+  sideEffects: None
+  timeoutSeconds: 10
+  rules:
+  - apiGroups: [spark.apache.org]
+    apiVersions: [v1]
+    operations: [CREATE, UPDATE]
+    resources: [sparkapplications, sparkclusters]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+  objectSelector:
+    matchExpressions:
+    - {key: kueue.x-k8s.io/queue-name, operator: Exists}
+  matchConditions:
+  - name: not-spark-kueue
+    expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
+  - name: not-being-deleted
+    expression: "!has(object.metadata.deletionTimestamp)"
+  - name: affects-quota
+    expression: |-
+      request.operation == 'CREATE' ||
+      object.?spec.orValue({}).exists(k, (k != 'suspend') &&
+        (!(k in oldObject.?spec.orValue({})) || object.?spec.orValue({})[k] != oldObject.?spec.orValue({})[k])) ||
+      oldObject.?spec.orValue({}).exists(k, (k != 'suspend') &&
+        !(k in object.?spec.orValue({}))) ||
+      object.metadata.?labels.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        (!(k in oldObject.metadata.?labels.orValue({})) || object.metadata.?labels.orValue({})[k] != oldObject.metadata.?labels.orValue({})[k])) ||
+      oldObject.metadata.?labels.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        !(k in object.metadata.?labels.orValue({}))) ||
+      object.metadata.?annotations.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        (!(k in oldObject.metadata.?annotations.orValue({})) || object.metadata.?annotations.orValue({})[k] != oldObject.metadata.?annotations.orValue({})[k])) ||
+      oldObject.metadata.?annotations.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        !(k in object.metadata.?annotations.orValue({})))
+- name: pod.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /mutate-pod
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 5
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [pods]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+  objectSelector:
+    matchExpressions:
+    - {key: spark-kueue/queued, operator: Exists}
+- name: statefulset.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /mutate-statefulset
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 5
+  rules:
+  - apiGroups: [apps]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [statefulsets]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+  matchConditions:
+  - name: queued-pods
+    expression: "'spark-kueue/queued' in object.?spec.?template.?metadata.?labels.orValue({})"
+- name: workload.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /mutate-workload
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups: [kueue.x-k8s.io]
+    apiVersions: [v1beta2]
+    operations: [CREATE]
+    resources: [workloads]
+  failurePolicy: Fail
+  sideEffects: None
+  timeoutSeconds: 10
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+  objectSelector:
+    matchExpressions:
+    - {key: spark-kueue/part, operator: NotIn, values: [increment, slice]}
+  matchConditions:
+  - name: spark-owner
+    expression: |-
+      object.metadata.?ownerReferences.orValue([]).exists(owner,
+        owner.?apiVersion.orValue('').startsWith('spark.apache.org/'))
+- name: status.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /mutate-status
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 2
+  rules:
+  - apiGroups: [spark.apache.org]
+    apiVersions: [v1]
+    operations: [UPDATE]
+    resources: [sparkapplications/status]
+  matchConditions:
+  - name: not-spark-kueue
+    expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
+  - name: something-to-carry
+    expression: |-
+      ['activeExecutors', 'readyExecutors', 'maxExecutorId', 'executorState'].exists(field,
+        field in oldObject.?status.orValue({}))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: admission.spark-kueue
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+- name: job.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /validate-job
+  failurePolicy: Fail
+  sideEffects: None
+  timeoutSeconds: 10
+  rules:
+  - apiGroups: [spark.apache.org]
+    apiVersions: [v1]
+    operations: [CREATE, UPDATE]
+    resources: [sparkapplications, sparkclusters]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+  objectSelector:
+    matchExpressions:
+    - {key: kueue.x-k8s.io/queue-name, operator: Exists}
+  matchConditions:
+  - name: not-spark-kueue
+    expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
+  - name: not-being-deleted
+    expression: "!has(object.metadata.deletionTimestamp)"
+  - name: affects-quota
+    expression: |-
+      request.operation == 'CREATE' ||
+      object.?spec.orValue({}).exists(k, (k != 'suspend') &&
+        (!(k in oldObject.?spec.orValue({})) || object.?spec.orValue({})[k] != oldObject.?spec.orValue({})[k])) ||
+      oldObject.?spec.orValue({}).exists(k, (k != 'suspend') &&
+        !(k in object.?spec.orValue({}))) ||
+      object.metadata.?labels.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        (!(k in oldObject.metadata.?labels.orValue({})) || object.metadata.?labels.orValue({})[k] != oldObject.metadata.?labels.orValue({})[k])) ||
+      oldObject.metadata.?labels.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        !(k in object.metadata.?labels.orValue({}))) ||
+      object.metadata.?annotations.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        (!(k in oldObject.metadata.?annotations.orValue({})) || object.metadata.?annotations.orValue({})[k] != oldObject.metadata.?annotations.orValue({})[k])) ||
+      oldObject.metadata.?annotations.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        !(k in object.metadata.?annotations.orValue({})))
+- name: workload.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /validate-workload
+  rules:
+  - apiGroups: [kueue.x-k8s.io]
+    apiVersions: [v1beta2]
+    operations: [CREATE, UPDATE]
+    resources: [workloads]
+  failurePolicy: Fail
+  sideEffects: None
+  timeoutSeconds: 10
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+  objectSelector:
+    matchExpressions:
+    - {key: spark-kueue/part, operator: NotIn, values: [increment, slice]}
+  matchConditions:
+  - name: spark-owner
+    expression: |-
+      object.metadata.?ownerReferences.orValue([]).exists(owner,
+        owner.?apiVersion.orValue('').startsWith('spark.apache.org/'))
+  - name: new-or-reshaped
+    expression: |-
+      request.operation == 'CREATE' || request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue' && (
+        object.?spec.?podSets != oldObject.?spec.?podSets ||
+        ['spark-kueue/pod-sets-hash', 'spark.operator/kueue-pods-ready-executor'].exists(k,
+          object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]))
+# This hook records a wish, so `serve` gives it a path that callers cannot guess.
+- name: resize.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [UPDATE]
+    resources: [pods/resize]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+  objectSelector:
+    matchExpressions:
+    - {key: spark-kueue/queued, operator: Exists}
+  matchConditions:
+  - name: not-spark-kueue
+    expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  name: spark-kueue
+  namespace: "spark-kueue-system"
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+---
+# The API server enforces these itself, so they hold while no replica answers.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: pods.spark-kueue
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: [CREATE, UPDATE]
+      resources: [pods, pods/status]
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values: [kube-system, "spark-kueue-system"]
+    objectSelector:
+      matchExpressions:
+      - {key: spark-kueue/queued, operator: Exists}
+  matchConditions:
+  - name: not-spark-kueue
+    expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
+  validations:
+  - reason: Forbidden
+    message: the scheduling gate spark-kueue/quota goes when Kueue grants quota; see why the pod waits with `kubectl spark-kueue status`
+    expression: |-
+      request.operation == 'CREATE' ||
+      !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'spark-kueue/quota') ||
+      object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'spark-kueue/quota')
+  - reason: Forbidden
+    message: only spark-kueue may change a pod's spark-kueue/* labels and annotations; leave them as they are
+    expression: |-
+      request.operation == 'CREATE' || !(
+        object.metadata.?labels.orValue({}).exists(k, (k.startsWith('spark-kueue/')) &&
+          (!(k in oldObject.metadata.?labels.orValue({})) || object.metadata.?labels.orValue({})[k] != oldObject.metadata.?labels.orValue({})[k])) ||
+        oldObject.metadata.?labels.orValue({}).exists(k, (k.startsWith('spark-kueue/')) &&
+          !(k in object.metadata.?labels.orValue({}))) ||
+        object.metadata.?annotations.orValue({}).exists(k, (k.startsWith('spark-kueue/')) &&
+          (!(k in oldObject.metadata.?annotations.orValue({})) || object.metadata.?annotations.orValue({})[k] != oldObject.metadata.?annotations.orValue({})[k])) ||
+        oldObject.metadata.?annotations.orValue({}).exists(k, (k.startsWith('spark-kueue/')) &&
+          !(k in object.metadata.?annotations.orValue({}))))
+  - reason: Forbidden
+    message: the labels spark-role and spark.operator/spark-{app,cluster}-name say whose quota a queued pod uses; leave them as they are
+    expression: |-
+      request.operation == 'CREATE' || !(
+        object.metadata.?labels.orValue({}).exists(k, (k in ['spark-role', 'spark.operator/spark-app-name', 'spark.operator/spark-cluster-name']) &&
+          (!(k in oldObject.metadata.?labels.orValue({})) || object.metadata.?labels.orValue({})[k] != oldObject.metadata.?labels.orValue({})[k])) ||
+        oldObject.metadata.?labels.orValue({}).exists(k, (k in ['spark-role', 'spark.operator/spark-app-name', 'spark.operator/spark-cluster-name']) &&
+          !(k in object.metadata.?labels.orValue({}))))
+  - reason: Forbidden
+    message: only spark-kueue sets the label spark-kueue/pool and the annotation spark-kueue/resize-wish; create the pod without them
+    expression: |-
+      request.operation != 'CREATE' ||
+      !('spark-kueue/pool' in object.metadata.?labels.orValue({})) &&
+      !('spark-kueue/resize-wish' in object.metadata.?annotations.orValue({}))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: workloads.spark-kueue
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [kueue.x-k8s.io]
+      apiVersions: [v1beta2]
+      operations: [CREATE, UPDATE]
+      resources: [workloads]
+  matchConditions:
+  - name: not-spark-kueue
+    expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
+  validations:
+  - reason: Forbidden
+    message: only spark-kueue may create a Workload with spark-kueue/* labels; remove them
+    expression: |-
+      request.operation != 'CREATE' ||
+      !object.metadata.?labels.orValue({}).exists(k, k.startsWith('spark-kueue/'))
+  - reason: Forbidden
+    message: only spark-kueue may change a Workload's spark-kueue/* labels and annotations; leave them as they are
+    expression: |-
+      request.operation == 'CREATE' || !(
+        object.metadata.?labels.orValue({}).exists(k, (k.startsWith('spark-kueue/')) &&
+          (!(k in oldObject.metadata.?labels.orValue({})) || object.metadata.?labels.orValue({})[k] != oldObject.metadata.?labels.orValue({})[k])) ||
+        oldObject.metadata.?labels.orValue({}).exists(k, (k.startsWith('spark-kueue/')) &&
+          !(k in object.metadata.?labels.orValue({}))) ||
+        object.metadata.?annotations.orValue({}).exists(k, (k.startsWith('spark-kueue/')) &&
+          (!(k in oldObject.metadata.?annotations.orValue({})) || object.metadata.?annotations.orValue({})[k] != oldObject.metadata.?annotations.orValue({})[k])) ||
+        oldObject.metadata.?annotations.orValue({}).exists(k, (k.startsWith('spark-kueue/')) &&
+          !(k in object.metadata.?annotations.orValue({}))))
+  - reason: Forbidden
+    message: this Workload's counts follow the executors of its Spark object; change that object instead
+    expression: |-
+      request.operation == 'CREATE' ||
+      !(oldObject.metadata.?labels[?'spark-kueue/part'].orValue('') in ['increment', 'slice']) ||
+      object.spec.podSets.map(podSet, podSet.count) == oldObject.spec.podSets.map(podSet, podSet.count)
+---
+# spark-kueue creates pods only to learn what the cluster's admission would add to them.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: dry-run.spark-kueue
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: [CREATE]
+      resources: [pods]
+  matchConditions:
+  - name: spark-kueue
+    expression: request.userInfo.username == 'system:serviceaccount:spark-kueue-system:spark-kueue'
+  validations:
+  - reason: Forbidden
+    message: spark-kueue may create pods only as a dry run
+    expression: has(request.dryRun) && request.dryRun
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: pods.spark-kueue
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: pods.spark-kueue
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: workloads.spark-kueue
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: workloads.spark-kueue
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: dry-run.spark-kueue
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: dry-run.spark-kueue
+  validationActions: [Deny]
