@@ -1,1 +1,1 @@
-hooks_sources = files()
+hooks_sources = files('json_patch.cc', 'review.cc')

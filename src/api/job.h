@@ -18,11 +18,17 @@ struct Job {
   std::string state;    // status.currentState.currentStateSummary; empty before the first status.
   bool marked = false;  // Its future pods carry our label.
   bool suspended = false;  // spec.suspend, from operator 1.1.
+  bool succeeded = false;  // Its latest attempt did.
 
   [[nodiscard]] JobKey Key() const { return {.kind = kind, .ns = meta.ns, .name = meta.name}; }
   // Whether the operator will start no further attempt.
   [[nodiscard]] bool Terminated() const;
 };
+
+// The sparkConf key that gives the pods of `role` a label.
+std::string PodLabelKey(Role role, std::string_view label);
+// The member of a SparkCluster's spec that describes the pods of `role`.
+std::string_view ClusterSpecName(Role role);
 
 Job DecodeJob(Json object, JobKind kind);
 

@@ -1,1 +1,15 @@
-api_sources = files('hash.cc', 'json.cc', 'meta.cc', 'pod_shape.cc', 'quantity.cc', 'resources.cc', 'time.cc')
+api_sources = files(
+  'catalog.cc',
+  'hash.cc',
+  'job.cc',
+  'json.cc',
+  'meta.cc',
+  'pod.cc',
+  'pod_shape.cc',
+  'quantity.cc',
+  'resize.cc',
+  'resources.cc',
+  'settings.cc',
+  'time.cc',
+  'workload.cc',
+)

@@ -61,4 +61,19 @@ Json FindJobOwner(Json object) {
   return {};
 }
 
+Json FindCondition(Json object, std::string_view type) {
+  for (const Json condition : object["status"]["conditions"].Items()) {
+    if (condition["type"].Text() == type) return condition;
+  }
+  return {};
+}
+
+StringMap KueueAnnotations(Json object) {
+  StringMap annotations;
+  for (const auto& [key, value] : object["metadata"]["annotations"].Members()) {
+    if (key.contains("kueue")) annotations.emplace(key, value.Text());
+  }
+  return annotations;
+}
+
 }  // namespace api

@@ -51,4 +51,10 @@ std::optional<JobKey> ParseJobKey(std::string_view text);
 // The SparkApplication or SparkCluster among an object's ownerReferences, or null.
 Json FindJobOwner(Json object);
 
+// The entry of status.conditions with this type, or null.
+Json FindCondition(Json object, std::string_view type);
+
+// Our annotations, Kueue's, and the operator's for Kueue. Others can be large, and are not kept.
+StringMap KueueAnnotations(Json object);
+
 }  // namespace api

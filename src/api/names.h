@@ -21,6 +21,7 @@ inline constexpr char kPodSetsHashAnnotation[] = "spark-kueue/pod-sets-hash";
 inline constexpr char kPlanHashAnnotation[] = "spark-kueue/plan-hash";
 inline constexpr char kWriteOffAnnotation[] = "spark-kueue/write-off-seconds";
 inline constexpr char kForPoolAnnotation[] = "spark-kueue/for-pool";
+inline constexpr char kBaseExecutorsAnnotation[] = "spark-kueue/base-executors";
 inline constexpr char kDriversResource[] = "spark-kueue/drivers";
 
 // Ours, on a Spark object that we suspended.

@@ -1,0 +1,130 @@
+#include "api/resize.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/names.h"
+
+namespace api {
+namespace {
+
+Resources Resizable(const Resources& all) {
+  Resources resizable;
+  for (const char* name : {kCpu, kMemory}) {
+    if (all.Has(name)) resizable.Set(name, all[name]);
+  }
+  return resizable;
+}
+
+template <typename Change>
+PodShape ChangeNamed(PodShape shape, const Sizes& sizes, Change change) {
+  for (auto* containers : {&shape.containers, &shape.init_containers}) {
+    for (Container& container : *containers) {
+      const auto size = std::ranges::find(sizes, container.name, &Container::name);
+      if (size != sizes.end()) change(container, *size);
+    }
+  }
+  return shape;
+}
+
+PodShape AtLeast(PodShape shape, const Sizes& sizes) {
+  return ChangeNamed(std::move(shape), sizes, [](Container& container, const Container& size) {
+    container.requests = Max(container.requests, size.requests);
+  });
+}
+
+Container DecodeSize(Json name, Json resources) {
+  return {.name = name.String(),
+          .requests = Resizable(DecodeResources(resources["requests"])),
+          .limits = Resizable(DecodeResources(resources["limits"]))};
+}
+
+std::optional<Wish> DecodeWish(Json annotation) {
+  if (!annotation) return std::nullopt;
+  const auto document = JsonDocument::Parse(annotation.String());
+  // An unreadable wish counts as one long expired, so that it is cleared.
+  if (!document) return Wish{};
+  Wish wish{.since = ParseTime(document->Root()["since"].Text()).value_or(Time())};
+  for (const Json size : document->Root()["containers"].Items()) {
+    wish.containers.push_back(DecodeSize(size["name"], size));
+  }
+  return wish;
+}
+
+ResizeAnswer DecodeAnswer(Json pod) {
+  const Json pending = FindCondition(pod, "PodResizePending");
+  const auto answered = pending["observedGeneration"].Integer();
+  const bool outdated = answered && answered < pod["metadata"]["generation"].Integer();
+  if (pending["status"].Text() != "True" || outdated) return ResizeAnswer::kNone;
+  return pending["reason"].Text() == "Infeasible" ? ResizeAnswer::kInfeasible
+                                                  : ResizeAnswer::kDeferred;
+}
+
+}  // namespace
+
+Sizes SizesOf(const PodShape& shape) {
+  Sizes sizes;
+  const auto add = [&sizes](const Container& container) {
+    sizes.push_back({.name = container.name,
+                     .requests = Resizable(container.requests),
+                     .limits = Resizable(container.limits)});
+  };
+  std::ranges::for_each(shape.containers, add);
+  for (const Container& container : shape.init_containers) {
+    if (container.sidecar) add(container);
+  }
+  return sizes;
+}
+
+PodShape Resized(PodShape shape, const Sizes& sizes) {
+  return ChangeNamed(std::move(shape), sizes, [](Container& container, const Container& size) {
+    for (const auto& [name, amount] : size.requests) container.requests.Set(name, amount);
+    for (const auto& [name, amount] : size.limits) container.limits.Set(name, amount);
+  });
+}
+
+bool Grows(const PodShape& shape, const Sizes& sizes) {
+  bool grows = false;
+  ChangeNamed(shape, sizes, [&grows](const Container& container, const Container& size) {
+    grows = grows || !size.requests.FitsIn(container.requests);
+  });
+  return grows;
+}
+
+Resources ChargeAfter(const Pod& pod, const Sizes& sizes) {
+  const PodShape& spec = pod.sized->shape;
+  const PodShape& in_force = pod.resizing ? pod.resizing->in_force : spec;
+  return Max(pod.Charge(),
+             Requests(AtLeast(AtLeast(Resized(spec, sizes), SizesOf(spec)), SizesOf(in_force))));
+}
+
+std::string ToJson(const Wish& wish) {
+  std::string containers;
+  for (const Container& size : wish.containers) {
+    containers +=
+        fmt::format(R"({}{{"name":{},"requests":{},"limits":{}}})", containers.empty() ? "" : ",",
+                    Quote(size.name), ToJson(size.requests), ToJson(size.limits));
+  }
+  return fmt::format(R"({{"since":"{}","containers":[{}]}})", FormatTime(wish.since), containers);
+}
+
+std::shared_ptr<const Resizing> DecodeResizing(Json pod, const PodShape& spec) {
+  Sizes in_force;
+  Sizes allocated;
+  for (const char* list : {"containerStatuses", "initContainerStatuses"}) {
+    for (const Json status : pod["status"][list].Items()) {
+      in_force.push_back(DecodeSize(status["name"], status["resources"]));
+      allocated.push_back({.name = status["name"].String(),
+                           .requests = Resizable(DecodeResources(status["allocatedResources"]))});
+    }
+  }
+  Resizing resizing{.wish = DecodeWish(pod["metadata"]["annotations"][names::kWishAnnotation]),
+                    .in_force = Resized(spec, in_force),
+                    .answer = DecodeAnswer(pod)};
+  if (!resizing.wish && resizing.in_force == spec && !Grows(spec, allocated)) return nullptr;
+  resizing.charge = Requests(AtLeast(AtLeast(spec, in_force), allocated));
+  return std::make_shared<const Resizing>(std::move(resizing));
+}
+
+}  // namespace api

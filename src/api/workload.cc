@@ -1,0 +1,185 @@
+#include "api/workload.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "api/names.h"
+#include "api/strings.h"
+
+namespace api {
+namespace {
+
+std::int32_t Int32(Json value, std::int32_t fallback = 0) {
+  using Limits = std::numeric_limits<std::int32_t>;
+  return static_cast<std::int32_t>(
+      std::clamp<std::int64_t>(value.Integer().value_or(fallback), Limits::min(), Limits::max()));
+}
+
+Json Named(Json list, std::string_view name) {
+  for (const Json item : list.Items()) {
+    if (item["name"].Text() == name) return item;
+  }
+  return {};
+}
+
+StringMap FirstDomain(Json topology) {
+  StringMap domain;
+  const Json values = topology["slices"].At(0)["valuesPerLevel"];
+  for (std::size_t level = 0; level < topology["levels"].Size(); ++level) {
+    const Json each = values.At(level)["individual"];
+    domain.emplace(
+        topology["levels"].At(level).Text(),
+        each ? each["prefix"].String() + each["roots"].At(0).String() + each["suffix"].String()
+             : values.At(level)["universal"].String());
+  }
+  return domain;
+}
+
+PodSet DecodePodSet(Json spec, Json status) {
+  PodSet pod_set{.name = spec["name"].String(),
+                 .count = Int32(spec["count"], 1),
+                 .sized = Share(DecodePodShape(spec["template"]))};
+  pod_set.reclaimable = Int32(Named(status["reclaimablePods"], pod_set.name)["count"]);
+  if (const Json assigned = Named(status["admission"]["podSetAssignments"], pod_set.name)) {
+    pod_set.assignment = {.count = Int32(assigned["count"], pod_set.count),
+                          .flavors = assigned["flavors"].Strings(),
+                          .usage = DecodeResources(assigned["resourceUsage"]),
+                          .topology = static_cast<bool>(assigned["topologyAssignment"]),
+                          .first_domain = FirstDomain(assigned["topologyAssignment"])};
+  }
+  for (const Json check : status["admissionChecks"].Items()) {
+    const Json update = Named(check["podSetUpdates"], pod_set.name);
+    if (!update) continue;
+    pod_set.updates.push_back({.labels = update["labels"].Strings(),
+                               .annotations = update["annotations"].Strings(),
+                               .node_selector = update["nodeSelector"].Strings(),
+                               .tolerations = DumpEach(update["tolerations"])});
+  }
+  return pod_set;
+}
+
+// Ours name their job in an annotation too, so that clean-up needs no owner reference.
+void Identify(Json object, Workload& workload) {
+  const Json labels = object["metadata"]["labels"];
+  const Json owner = FindJobOwner(object);
+  const auto job = ParseJobKey(object["metadata"]["annotations"][names::kJobAnnotation].Text());
+  workload.owned = static_cast<bool>(owner);
+  workload.job_uid = owner ? owner["uid"].String() : labels[names::kJobUidLabel].String();
+  for (const Part part : {Part::kBase, Part::kSlice, Part::kIncrement}) {
+    if (labels[names::kPartLabel].Text() != PartName(part)) continue;
+    if (!job || job->ns != workload.meta.ns) continue;
+    workload.part = part;
+    workload.job = *job;
+    workload.attempt = labels[names::kAttemptLabel].String();
+    return;
+  }
+  if (const auto kind = ParseKind(owner["kind"].Text())) {
+    workload.part = Part::kOperatorBase;
+    workload.job = {.kind = *kind, .ns = workload.meta.ns, .name = owner["name"].String()};
+  }
+}
+
+void DecodeStatus(Json status, Workload& workload) {
+  workload.cluster_queue = status["admission"]["clusterQueue"].String();
+  for (const Json condition : status["conditions"].Items()) {
+    workload.conditions.push_back(
+        {.type = condition["type"].String(),
+         .status = condition["status"].String(),
+         .reason = condition["reason"].String(),
+         .message = workload.part == Part::kForeign ? "" : condition["message"].String(),
+         .since = ParseTime(condition["lastTransitionTime"].Text()).value_or(Time()),
+         .observed_generation = condition["observedGeneration"].Integer().value_or(0)});
+  }
+  for (const Json check : status["admissionChecks"].Items()) {
+    workload.checks.push_back({.name = check["name"].String(),
+                               .state = check["state"].String(),
+                               .message = check["message"].String()});
+  }
+  workload.requeues = Int32(status["requeueState"]["count"]);
+  workload.requeue_at = ParseTime(status["requeueState"]["requeueAt"].Text());
+  workload.past_seconds = Int32(status["accumulatedPastExecutionTimeSeconds"]);
+}
+
+}  // namespace
+
+std::int32_t PodSet::Held() const {
+  return assignment ? std::max(0, std::min(assignment->count, count - reclaimable)) : 0;
+}
+
+std::string_view PartName(Part part) {
+  if (part == Part::kIncrement) return "increment";
+  return part == Part::kSlice ? "slice" : "base";
+}
+
+const Condition* Workload::Find(std::string_view type) const {
+  const auto found = std::ranges::find(conditions, type, &Condition::type);
+  return found == conditions.end() ? nullptr : &*found;
+}
+
+bool Workload::Is(std::string_view type) const {
+  const Condition* condition = Find(type);
+  return condition != nullptr && condition->status == "True";
+}
+
+void Workload::Set(std::string_view type, bool status, std::string_view reason,
+                   std::string_view message, Time now) {
+  auto condition = std::ranges::find(conditions, type, &Condition::type);
+  if (condition == conditions.end()) {
+    condition = conditions.insert(condition, {.type = std::string(type)});
+  }
+  const std::string_view text = status ? "True" : "False";
+  if (condition->status != text) condition->since = now;
+  condition->status = text;
+  condition->reason = reason;
+  condition->message = message;
+  condition->observed_generation = generation;
+}
+
+const PodSet* Workload::Find(Role role) const {
+  const auto found = std::ranges::find(pod_sets, RoleName(job.kind, role), &PodSet::name);
+  return found == pod_sets.end() ? nullptr : &*found;
+}
+
+PodSet* Workload::Find(Role role) { return const_cast<PodSet*>(std::as_const(*this).Find(role)); }
+
+std::string_view Workload::Annotation(std::string_view key) const {
+  return Lookup(annotations, key);
+}
+
+Resources Workload::Total() const {
+  Resources total;
+  for (const PodSet& pod_set : pod_sets) {
+    total += pod_set.sized->requests * (pod_set.assignment ? pod_set.Held() : pod_set.count);
+  }
+  return total;
+}
+
+Workload DecodeWorkload(Json object) {
+  const Json metadata = object["metadata"];
+  const Json spec = object["spec"];
+  Workload workload{.meta = DecodeMeta(object),
+                    .generation = metadata["generation"].Integer().value_or(0)};
+  Identify(object, workload);
+  DecodeStatus(object["status"], workload);
+  if (workload.part == Part::kForeign && workload.Finished()) return workload;
+
+  workload.annotations = KueueAnnotations(object);
+  for (const Json finalizer : metadata["finalizers"].Items()) {
+    workload.finalizers.push_back(finalizer.String());
+  }
+  workload.queue = spec["queueName"].String();
+  workload.priority = {.value = Int32(spec["priority"]),
+                       .class_kind = spec["priorityClassRef"]["kind"].String(),
+                       .class_name = spec["priorityClassRef"]["name"].String()};
+  if (const Json seconds = spec["maximumExecutionTimeSeconds"]) {
+    workload.max_seconds = Int32(seconds);
+  }
+  workload.active = spec["active"].Bool().value_or(true);
+  for (const Json pod_set : spec["podSets"].Items()) {
+    workload.pod_sets.push_back(DecodePodSet(pod_set, object["status"]));
+  }
+  return workload;
+}
+
+}  // namespace api

@@ -1,0 +1,131 @@
+// A Kueue Workload, as the cache keeps it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/meta.h"
+#include "api/pod.h"
+
+namespace api {
+
+struct Condition {
+  std::string type;
+  std::string status;
+  std::string reason;
+  std::string message;
+  Time since;
+  std::int64_t observed_generation = 0;
+
+  bool operator==(const Condition&) const = default;
+};
+
+// What a flavor or an admission check adds to a pod.
+struct PodUpdate {
+  StringMap labels;
+  StringMap annotations;
+  StringMap node_selector;
+  std::vector<std::string> tolerations;  // Each as JSON.
+
+  bool operator==(const PodUpdate&) const = default;
+};
+
+struct Assignment {
+  std::int32_t count = 0;
+  StringMap flavors;  // By resource.
+  Resources usage;    // Of all `count` pods, as Kueue charged it.
+  bool topology = false;
+  StringMap first_domain;  // Of the topology assignment: node label to value.
+};
+
+struct PodSet {
+  std::string name;
+  std::int32_t count = 0;
+  SharedShape sized;
+  std::int32_t reclaimable = 0;
+  std::optional<Assignment> assignment;
+  std::vector<PodUpdate> updates;  // From admission checks.
+
+  // The pods that Kueue holds quota for. Reclaimed pods count against the spec, not the grant.
+  [[nodiscard]] std::int32_t Held() const;
+};
+
+struct Priority {
+  std::int32_t value = 0;
+  std::string class_kind;  // Empty for no class.
+  std::string class_name;
+
+  bool operator==(const Priority&) const = default;
+};
+
+struct AdmissionCheck {
+  std::string name;
+  std::string state;
+  std::string message;
+};
+
+enum class Part : std::uint8_t {
+  kForeign,       // Not of a Spark object.
+  kOperatorBase,  // Its life is the operator's.
+  kBase,
+  kSlice,  // A larger successor of a base.
+  kIncrement,
+};
+
+std::string_view PartName(Part part);
+
+struct Workload {
+  Meta meta;
+  std::int64_t generation = 0;
+  Part part = Part::kForeign;
+  JobKey job;
+  std::string job_uid;
+  bool owned = false;  // False once it was orphaned.
+  std::string attempt;
+  StringMap labels;       // Those copied from the job.
+  StringMap annotations;  // Only ours, Kueue's and the operator's.
+  std::vector<std::string> finalizers;
+
+  std::string queue;
+  Priority priority;
+  std::optional<std::int32_t> max_seconds;
+  bool active = true;
+  std::vector<PodSet> pod_sets;
+
+  std::string cluster_queue;  // Of the admission; empty without one.
+  std::vector<Condition> conditions;
+  std::vector<AdmissionCheck> checks;
+  std::int32_t requeues = 0;
+  std::optional<Time> requeue_at;
+  std::int32_t past_seconds = 0;
+
+  [[nodiscard]] const Condition* Find(std::string_view type) const;
+  [[nodiscard]] bool Is(std::string_view type) const;
+  // Keeps the transition time while the status stays the same.
+  void Set(std::string_view type, bool status, std::string_view reason, std::string_view message,
+           Time now);
+
+  [[nodiscard]] const PodSet* Find(Role role) const;
+  [[nodiscard]] PodSet* Find(Role role);
+  [[nodiscard]] std::string_view Annotation(std::string_view key) const;
+
+  [[nodiscard]] bool Ours() const { return part != Part::kForeign && part != Part::kOperatorBase; }
+  [[nodiscard]] bool Finished() const { return Is("Finished"); }
+  [[nodiscard]] bool Reserved() const { return Is("QuotaReserved") && !Finished(); }
+  // It has a reservation that must be vacated.
+  [[nodiscard]] bool Leaving() const {
+    return Reserved() && (Is("Evicted") || !active || meta.terminating);
+  }
+  // Pods may start on it. `Admitted` alone stays true during an eviction.
+  [[nodiscard]] bool Usable() const { return Reserved() && Is("Admitted") && !Leaving(); }
+
+  // What it asks for, or holds once it is reserved.
+  [[nodiscard]] Resources Total() const;
+};
+
+Workload DecodeWorkload(Json object);
+
+}  // namespace api
