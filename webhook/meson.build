@@ -1,1 +1,1 @@
-hooks_sources = files('json_patch.cc', 'review.cc')
+hooks_sources = files('json_patch.cc', 'review.cc', 'status_hook.cc')

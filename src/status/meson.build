@@ -1,1 +1,1 @@
-status_sources = files()
+status_sources = files('application.cc', 'crd.cc', 'fields.cc', 'tally.cc')

@@ -1,1 +1,1 @@
-status_control_sources = files()
+status_control_sources = files('executor_status.cc', 'writer.cc')

@@ -1,0 +1,34 @@
+#include "webhook/status_hook.h"
+
+#include <utility>
+
+#include "status/application.h"
+
+namespace webhook {
+
+Verdict CarryExecutorStatus(const Review& review, const api::Settings& settings) {
+  const status::Application before = status::DecodeApplication(review.old_object);
+  const status::Application after = status::DecodeApplication(review.object);
+  if (before.operator_writes_fields || after.operator_writes_fields ||
+      after.stage == status::Stage::kNoStatus) {
+    return {};
+  }
+  const bool starts_over =
+      after.attempt != before.attempt || after.stage == status::Stage::kSuspended;
+
+  JsonPatch patch(review.object);
+  for (const auto& [field, enabled] : {std::pair<std::string_view, bool>{status::kMaxIdField, true},
+                                       {status::kActiveField, settings.executor_counts},
+                                       {status::kReadyField, settings.executor_counts},
+                                       {status::kStateField, settings.executor_state}}) {
+    const api::Json recorded = review.old_object["status"][field];
+    if (starts_over) {
+      patch.Remove({"status", field});
+    } else if (enabled && recorded && !review.object["status"][field]) {
+      patch.Set({"status", field}, recorded.Dump());
+    }
+  }
+  return {.patch = std::move(patch)};
+}
+
+}  // namespace webhook
