@@ -42,6 +42,9 @@ inline constexpr char kSliceReplacesAnnotation[] = "kueue.x-k8s.io/workload-slic
 inline constexpr char kAdmissionGatedByAnnotation[] = "kueue.x-k8s.io/admission-gated-by";
 inline constexpr char kProvisioningPrefix[] = "provreq.kueue.x-k8s.io/";
 inline constexpr char kTopologyPrefix[] = "kueue.x-k8s.io/podset-";
+inline constexpr char kRequiredTopologyAnnotation[] = "kueue.x-k8s.io/podset-required-topology";
+inline constexpr char kPreferredTopologyAnnotation[] = "kueue.x-k8s.io/podset-preferred-topology";
+inline constexpr char kUnconstrainedAnnotation[] = "kueue.x-k8s.io/podset-unconstrained-topology";
 inline constexpr char kTopologyGate[] = "kueue.x-k8s.io/topology";
 inline constexpr char kFinalizer[] = "kueue.x-k8s.io/resource-in-use";
 

@@ -1,1 +1,19 @@
-ledger_sources = files()
+ledger_sources = files(
+  'attempt.cc',
+  'growth.cc',
+  'increments.cc',
+  'new_workload.cc',
+  'overdraft.cc',
+  'pass.cc',
+  'phase_run.cc',
+  'phase_stop.cc',
+  'phase_wait.cc',
+  'pod_sets_hash.cc',
+  'pod_update.cc',
+  'pools.cc',
+  'queue_policy.cc',
+  'settle.cc',
+  'slices.cc',
+  'succession.cc',
+  'wishes.cc',
+)

@@ -1,0 +1,95 @@
+// What Settle asks the controller to do. Every change names the object as it was seen, and must
+// fail if the object has changed since.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "api/job.h"
+#include "api/pod.h"
+#include "api/resize.h"
+#include "api/workload.h"
+
+namespace quota {
+
+using JobPtr = std::shared_ptr<const api::Job>;
+using PodPtr = std::shared_ptr<const api::Pod>;
+using WorkloadPtr = std::shared_ptr<const api::Workload>;
+
+struct CreateWorkload {
+  api::Workload workload;
+};
+
+// Changes the queue, the priority, counts or annotations.
+struct EditWorkload {
+  WorkloadPtr before;
+  api::Workload after;
+};
+
+struct SetWorkloadStatus {
+  WorkloadPtr before;
+  api::Workload after;
+};
+
+struct DeleteWorkload {
+  WorkloadPtr workload;
+};
+
+struct DropFinalizer {
+  WorkloadPtr workload;
+};
+
+// Adds `update` and opens our gate, if the pod has it, in one write.
+struct ReleasePod {
+  PodPtr pod;
+  api::PodUpdate update;
+  bool keep_topology_gate = false;
+};
+
+struct DeletePod {
+  PodPtr pod;
+};
+
+struct ResizePod {
+  PodPtr pod;
+  api::Sizes sizes;
+};
+
+struct ClearWish {
+  PodPtr pod;
+};
+
+// Sets spec.suspend and our annotation, or clears both when `attempt` is empty.
+struct SuspendJob {
+  JobPtr job;
+  std::string attempt;
+};
+
+struct DeleteJob {
+  JobPtr job;
+};
+
+using Change =
+    std::variant<CreateWorkload, EditWorkload, SetWorkloadStatus, DeleteWorkload, DropFinalizer,
+                 ReleasePod, DeletePod, ResizePod, ClearWish, SuspendJob, DeleteJob>;
+
+// The object that a change writes to.
+const api::Meta& Target(const Change& change);
+
+// Becomes an event on the job.
+struct Note {
+  std::string reason;
+  std::string message;
+  bool warning = false;
+
+  bool operator==(const Note&) const = default;
+};
+
+struct Action {
+  Change change;
+  std::optional<Note> note;  // Told once the write has landed.
+};
+
+}  // namespace quota

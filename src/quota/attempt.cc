@@ -1,0 +1,172 @@
+#include "quota/attempt.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "api/hash.h"
+#include "api/names.h"
+#include "api/strings.h"
+
+namespace quota {
+namespace {
+
+constexpr std::size_t kIdDigits = 10;
+
+bool Replaces(const api::Workload& successor, const api::Workload& base) {
+  return successor.Annotation(names::kSliceReplacesAnnotation) ==
+         base.meta.ns + "/" + base.meta.name;
+}
+
+// Normally there is one candidate. A leader change, or a slice being replaced, can leave two.
+void ChooseBase(Attempt& attempt) {
+  std::vector<WorkloadPtr>& bases = attempt.surplus;
+  if (bases.empty()) return;
+  const auto rank = [&bases](const WorkloadPtr& base) {
+    const bool replaced = std::ranges::any_of(bases, [&base](const WorkloadPtr& other) {
+      return other->Reserved() && Replaces(*other, *base);
+    });
+    return std::tuple(replaced, !base->Reserved(), base->meta.terminating, base->Ours(),
+                      base->part == api::Part::kSlice, base->meta.created, base->meta.name);
+  };
+  attempt.base = std::ranges::min(bases, {}, rank);
+  std::erase_if(bases, [&attempt](const WorkloadPtr& other) {
+    if (other == attempt.base || !other->Ours()) return true;
+    if (attempt.next_slice || !Replaces(*other, *attempt.base)) return false;
+    attempt.next_slice = other;
+    return true;
+  });
+}
+
+class Grouping {
+ public:
+  explicit Grouping(const Snapshot& snapshot) : snapshot_(snapshot) {}
+
+  std::vector<Attempt> Run() && {
+    if (IsCluster()) FindCurrentCluster();
+    for (const PodPtr& pod : snapshot_.pods) {
+      if (pod->role == api::Role::kDriver) AddDriver(pod);
+    }
+    for (const PodPtr& pod : snapshot_.pods) {
+      if (pod->role == api::Role::kExecutor && pod->queued && !pod->Finished()) {
+        At(IdOf(*pod)).executors.push_back(pod);
+      }
+    }
+    std::ranges::for_each(snapshot_.workloads, [this](const auto& each) { AddWorkload(each); });
+    if (snapshot_.job) {
+      // An attempt that we suspended must be resumed, even if nothing else is left of it.
+      const auto suspended = api::Lookup(snapshot_.job->annotations, names::kSuspendedAnnotation);
+      if (!suspended.empty()) At(std::string(suspended));
+    }
+
+    std::vector<Attempt> attempts;
+    for (auto& [id, attempt] : attempts_) {
+      ChooseBase(attempt);
+      if (IsCluster()) attempt.orphaned = !attempt.job && HasOrphanedBase(attempt);
+      std::ranges::sort(attempt.increments, std::greater(), [](const WorkloadPtr& increment) {
+        return api::ParseOrdinal<std::int64_t>(increment->meta.name);
+      });
+      attempts.push_back(std::move(attempt));
+    }
+    return attempts;
+  }
+
+ private:
+  [[nodiscard]] bool IsCluster() const { return snapshot_.key.kind == api::JobKind::kCluster; }
+  [[nodiscard]] JobPtr JobWith(std::string_view uid) const {
+    return snapshot_.job && snapshot_.job->meta.uid == uid ? snapshot_.job : nullptr;
+  }
+
+  static bool HasOrphanedBase(const Attempt& attempt) {
+    if (attempt.base) return !attempt.base->owned;
+    return std::ranges::any_of(attempt.finished, [](const auto& base) { return !base->owned; });
+  }
+
+  Attempt& At(const std::string& id) {
+    const auto [entry, added] = attempts_.try_emplace(id);
+    if (added) entry->second.id = id;
+    return entry->second;
+  }
+
+  void FindCurrentCluster() {
+    if (snapshot_.job) {
+      current_ = AttemptId(snapshot_.job->meta.uid);
+      At(current_).job = snapshot_.job;
+      return;
+    }
+    for (const WorkloadPtr& workload : snapshot_.workloads) {
+      if (workload->Ours() && !workload->owned) current_ = workload->attempt;
+    }
+  }
+
+  void AddDriver(const PodPtr& pod) {
+    Attempt& attempt = At(IsCluster() ? IdOf(*pod) : AttemptId(pod->meta.uid));
+    if (attempt.driver) {
+      // A cluster has one master. Any other is charged like a worker.
+      if (pod->queued && !pod->Finished()) attempt.executors.push_back(pod);
+      return;
+    }
+    attempt.driver = pod;
+    if (IsCluster()) return;
+    attempt.job = JobWith(pod->owner_uid);
+    attempt.orphaned = pod->owner_uid.empty();
+    if (!attempt.job) return;
+    const auto rank = [](const api::Pod& driver) {
+      return std::tuple(!driver.Finished() && !driver.meta.terminating, driver.meta.created,
+                        driver.meta.uid);
+    };
+    if (current_.empty() || rank(*pod) > rank(*At(current_).driver)) current_ = attempt.id;
+  }
+
+  // The mark comes first, because only we can write it.
+  std::string IdOf(const api::Pod& pod) {
+    if (!pod.pool.empty()) return pod.pool.substr(0, kIdDigits);
+    if (IsCluster()) return current_;
+    if (!pod.owner_uid.empty()) {
+      const auto [entry, added] = id_of_owner_.try_emplace(pod.owner_uid);
+      if (added) entry->second = AttemptId(pod.owner_uid);
+      return entry->second;
+    }
+    // Spark's statefulset and deployment allocators: only the labels link the pod to its driver.
+    return !current_.empty() && At(current_).driver->app_id == pod.app_id ? current_ : "";
+  }
+
+  void AddWorkload(const WorkloadPtr& workload) {
+    const JobPtr job = JobWith(workload->job_uid);
+    if (!workload->Ours() && (!job || workload->Finished())) return;
+    Attempt& attempt = At(workload->Ours() ? workload->attempt : current_);
+    if (!attempt.driver && !attempt.job) attempt.job = job;
+    if (workload->Finished()) {
+      attempt.finished.push_back(workload);
+    } else if (workload->part == api::Part::kIncrement) {
+      attempt.increments.push_back(workload);
+    } else {
+      attempt.surplus.push_back(workload);
+    }
+  }
+
+  const Snapshot& snapshot_;
+  std::map<std::string, Attempt> attempts_;
+  std::map<std::string, std::string> id_of_owner_;
+  std::string current_;  // The attempt that pods with no link of their own belong to.
+};
+
+}  // namespace
+
+std::vector<PodPtr> Attempt::Pods(api::Role role) const {
+  if (role == api::Role::kExecutor) return executors;
+  if (!driver || !driver->queued || driver->Finished()) return {};
+  return {driver};
+}
+
+std::vector<PodPtr> Attempt::Released() const {
+  std::vector<PodPtr> pods = Pods(api::Role::kDriver);
+  pods.insert(pods.end(), executors.begin(), executors.end());
+  std::erase_if(pods, [](const PodPtr& pod) { return !pod->Released(); });
+  return pods;
+}
+
+std::string AttemptId(std::string_view uid) { return api::HexDigest(uid, kIdDigits); }
+
+std::vector<Attempt> GroupAttempts(const Snapshot& snapshot) { return Grouping(snapshot).Run(); }
+
+}  // namespace quota

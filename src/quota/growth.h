@@ -1,0 +1,42 @@
+// How quota grows and shrinks beyond the base. This is the only place that knows whether it does so
+// by increments or by Workload slices.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "quota/pass.h"
+#include "quota/pools.h"
+
+namespace quota {
+
+struct Need {
+  api::Role role = api::Role::kExecutor;
+  api::SharedShape sized;
+  std::int64_t count = 0;
+  std::string pool;  // For a resize: the pool that the room must join.
+};
+
+// Counts one more pod of this shape.
+void AddNeed(std::vector<Need>& needs, api::Role role, const api::SharedShape& sized,
+             const std::string& pool = {});
+
+// Makes the pending Workloads ask for exactly `needs`. Returns why they wait, if Kueue has said.
+std::string Ask(Pass& pass, const std::vector<Need>& needs);
+
+// Gives back whole pods of room that have been spare for `linger`, newest grant first, and takes
+// them out of the pools.
+void GiveBack(Pass& pass, Seating& seating, api::Duration linger);
+
+// Gets rid of an increment that no pod may use. Unless it was merely preempted, the next request
+// waits a while, so that a check that always fails causes no loop.
+void Refuse(Pass& pass, const WorkloadPtr& increment, std::optional<Note> note = {});
+
+// The two ways. Each returns why its request waits.
+std::string AskByIncrements(Pass& pass, const std::vector<Need>& needs);
+std::string AskBySlices(Pass& pass, const std::vector<Need>& needs);
+
+// Kueue's reason for not admitting a Workload; empty until it has given one.
+std::string WhyPending(const api::Workload& workload);
+
+}  // namespace quota

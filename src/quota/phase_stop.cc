@@ -1,0 +1,173 @@
+// The two phases in which pods stop: eviction and the end of an attempt.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/names.h"
+#include "api/strings.h"
+#include "quota/growth.h"
+#include "quota/overdraft.h"
+#include "quota/phases.h"
+
+namespace quota {
+namespace {
+
+using api::Role;
+using namespace std::chrono_literals;
+
+// Executors exit by themselves soon after their driver, and a deleted one leaves no log.
+constexpr api::Duration kExitGrace = 10s;
+// Operator 1.0.0 ignores spec.suspend, even where a newer CRD has it.
+constexpr api::Duration kSuspendGrace = 10s;
+// For the caches to show whether a deleted cluster's pods were orphaned on purpose.
+constexpr api::Duration kOrphanGrace = 2s;
+
+Note StoppedNote(const api::Workload& base) {
+  std::string why = base.meta.terminating ? "it was deleted" : "it was deactivated";
+  if (base.Is("Evicted")) why = base.Find("Evicted")->reason + ": " + base.Find("Evicted")->message;
+  return {
+      .reason = "Stopped",
+      .message = fmt::format("Stopping its pods, because Workload {} must give up its quota: {}",
+                             base.meta.name, why),
+      .warning = true};
+}
+
+// Ours to vacate, once Kueue has said why. It does so within moments of a deactivation.
+bool CanUnreserve(const api::Workload& base) { return base.Reserved() && base.Is("Evicted"); }
+
+// The status with which a job hands an evicted Workload back.
+api::Workload Unreserved(api::Workload workload, api::Time now) {
+  const api::Condition evicted = *workload.Find("Evicted");
+  if (workload.Is("Admitted")) {
+    const auto ran =
+        std::chrono::floor<std::chrono::seconds>(now - workload.Find("Admitted")->since);
+    workload.past_seconds += static_cast<std::int32_t>(std::max<std::int64_t>(0, ran.count()));
+  }
+  workload.cluster_queue.clear();
+  for (api::PodSet& pod_set : workload.pod_sets) pod_set.assignment.reset();
+  workload.Set("QuotaReserved", false, "Pending", evicted.message, now);
+  workload.Set("Admitted", false, "NoReservation", "The workload has no reservation", now);
+  workload.Set("PodsReady", false, "WaitForStart", "The workload is not admitted", now);
+  // Kueue turns Requeued true again only for reasons that it knows.
+  workload.Set("Requeued", evicted.reason == "Preempted" || evicted.reason == "NodeFailures",
+               evicted.reason.starts_with("Deactivated") ? "Deactivated" : evicted.reason,
+               evicted.message, now);
+  return workload;
+}
+
+// With spec.suspend the operator stops the attempt itself, and spends no restart on it.
+bool LeaveToSuspension(Pass& pass, const api::Workload& base) {
+  const JobPtr& job = pass.attempt.job;
+  const PodPtr& driver = pass.attempt.driver;
+  if (!pass.snapshot.can_suspend || pass.IsCluster() || !job || !driver->Released()) return false;
+  if (!job->suspended)
+    pass.Write(SuspendJob{.job = job, .attempt = pass.attempt.id}, StoppedNote(base));
+  // The quota of a deactivated base is free already, so its pods cannot wait for the operator.
+  if (job->suspended && !base.active) return false;
+  return !pass.HasLasted("suspending", kSuspendGrace);
+}
+
+void Stop(Pass& pass, const std::vector<PodPtr>& pods, std::optional<Note> note) {
+  for (const PodPtr& pod : pods) {
+    if (!pod->meta.terminating) pass.Delete(pod, std::exchange(note, std::nullopt));
+  }
+}
+
+void StopLeftovers(Pass& pass) {
+  const Attempt& attempt = pass.attempt;
+  const PodPtr& driver = attempt.driver;
+  if (attempt.base && attempt.base->Leaving() && attempt.base->Ours() && !pass.IsCluster()) {
+    Stop(pass, attempt.Released(), {});
+    return Stop(pass, attempt.executors, {});
+  }
+  if (!attempt.job && !attempt.orphaned) {
+    if (pass.IsCluster() && !attempt.Released().empty() &&
+        !pass.HasLasted("deleted", kOrphanGrace)) {
+      return;
+    }
+    return Stop(pass, attempt.Released(), {});
+  }
+  if (pass.IsCluster() || (driver && driver->Released())) return;
+  // Gated ones cost nothing, and go with their driver pod.
+  const std::vector<PodPtr> leftovers = driver ? attempt.Released() : attempt.executors;
+  if (!leftovers.empty() && pass.HasLasted("driverless", kExitGrace)) Stop(pass, leftovers, {});
+}
+
+void FinishBase(Pass& pass, const WorkloadPtr& base) {
+  const Attempt& attempt = pass.attempt;
+  if (!attempt.job || base->meta.terminating) return pass.Retire(base);
+  api::Workload after = CanUnreserve(*base) ? Unreserved(*base, pass.now) : *base;
+  if (!base->active && !attempt.job->Terminated()) {
+    // It stays, to hold back the next attempt until somebody reactivates it.
+    if (CanUnreserve(*base))
+      pass.Write(SetWorkloadStatus{.before = base, .after = std::move(after)});
+    return;
+  }
+  const bool succeeded =
+      attempt.driver ? attempt.driver->phase == api::Phase::kSucceeded : attempt.job->succeeded;
+  after.Set("Finished", true, succeeded ? "Succeeded" : "Failed",
+            base->Is("Evicted") ? "The attempt was evicted" : "The attempt has ended", pass.now);
+  pass.Write(
+      SetWorkloadStatus{.before = base, .after = std::move(after)},
+      Note{.reason = "FinishedWorkload",
+           .message = fmt::format("Finished Workload {}; its quota is free", base->meta.name)});
+}
+
+}  // namespace
+
+void ShrinkWithPods(Pass& pass) {
+  for (const Role role : {Role::kDriver, Role::kExecutor}) {
+    Seating seating = Seat(pass.snapshot, pass.attempt, role);
+    SettleUnseated(pass, seating, role);
+    GiveBack(pass, seating, api::Duration::zero());
+  }
+  Ask(pass, {});
+}
+
+void Vacate(Pass& pass) {
+  pass.report.state = State::kEvicted;
+  const WorkloadPtr& base = pass.attempt.base;
+  pass.report.why = StoppedNote(*base).message;
+  ShrinkWithPods(pass);
+  if (!base->Ours()) return;
+
+  const std::vector<PodPtr> released = pass.attempt.Released();
+  if (!released.empty()) {
+    if (!LeaveToSuspension(pass, *base)) Stop(pass, released, StoppedNote(*base));
+  } else if (base->meta.terminating) {
+    pass.Retire(base);
+  } else if (CanUnreserve(*base)) {
+    // Nothing had started, or StatefulSets have made it again: the same Workload keeps its place.
+    pass.Write(SetWorkloadStatus{.before = base, .after = Unreserved(*base, pass.now)});
+  }
+}
+
+void End(Pass& pass) {
+  const Attempt& attempt = pass.attempt;
+  const bool vacant = attempt.Released().empty();
+  if (attempt.base || !vacant) pass.report.state = State::kEnding;
+  StopLeftovers(pass);
+  ShrinkWithPods(pass);
+  if (attempt.base && attempt.base->Ours()) {
+    if (vacant) FinishBase(pass, attempt.base);
+    ApplyRetention(pass, *attempt.base);
+  }
+  for (const WorkloadPtr& workload : attempt.finished) {
+    if (!attempt.job) pass.Retire(workload);
+    ApplyRetention(pass, *workload);
+  }
+  if (vacant && (!attempt.base || !attempt.base->Reserved())) ResumeIfStopped(pass);
+}
+
+void ResumeIfStopped(Pass& pass) {
+  const JobPtr& job = pass.snapshot.job;
+  if (!job || api::Lookup(job->annotations, names::kSuspendedAnnotation) != pass.attempt.id) return;
+  if (job->suspended) {
+    if (HeldByEarlierAttempt(pass)) return;
+    // The operator must have seen the suspension, or it takes the lost driver for a failure.
+    if (job->state != "Suspended" && !pass.HasLasted("resuming", kSuspendGrace)) return;
+  }
+  pass.Write(SuspendJob{.job = job});
+}
+
+}  // namespace quota

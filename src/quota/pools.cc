@@ -1,0 +1,214 @@
+#include "quota/pools.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+#include <tuple>
+
+#include "api/hash.h"
+#include "api/json_object.h"
+#include "api/names.h"
+#include "api/strings.h"
+
+namespace quota {
+namespace {
+
+constexpr char kPods[] = "pods";
+
+bool IsDevice(std::string_view resource) {
+  return resource.contains('/') || resource.starts_with("hugepages-");
+}
+
+// Every slice of an attempt goes by the name of the first.
+std::string_view LastingName(const api::Workload& workload) {
+  const std::string_view first = workload.Annotation(names::kSliceNameAnnotation);
+  return first.empty() ? workload.meta.name : first;
+}
+
+// Stored on pods, so it must come out the same in every release.
+std::string PoolName(const Attempt& attempt, const api::Workload& workload,
+                     const api::PodSet& pod_set) {
+  std::string place = pod_set.name;
+  for (const auto& [resource, flavor] : pod_set.assignment->flavors) {
+    if (resource != names::kDriversResource) place += fmt::format(" {}={}", resource, flavor);
+  }
+  for (const auto& [resource, amount] : pod_set.sized->requests) {
+    if (IsDevice(resource) && resource != names::kDriversResource) place += " " + resource;
+  }
+  for (const api::PodUpdate& update : pod_set.updates) {
+    place += api::JsonStrings(update.labels) + api::JsonStrings(update.annotations) +
+             api::JsonStrings(update.node_selector) +
+             api::JsonArray(update.tolerations, std::identity());
+  }
+  if (pod_set.assignment->topology) place += fmt::format(" {}", LastingName(workload));
+  return fmt::format("{}-{}", attempt.id, api::HexDigest(place, 10));
+}
+
+api::Resources UnitOf(const api::PodSet& pod_set) {
+  api::Resources unit = pod_set.sized->requests;
+  unit.Erase(names::kDriversResource);
+  // Kueue adds LimitRange defaults and RuntimeClass overhead that a template may lack.
+  const api::Assignment& assignment = *pod_set.assignment;
+  for (const char* resource : {api::kCpu, api::kMemory, "ephemeral-storage"}) {
+    const std::int64_t charged = assignment.usage[resource] / std::max(1, assignment.count);
+    if (charged > unit[resource]) unit.Set(resource, charged);
+  }
+  return unit;
+}
+
+bool OnOtherFlavors(const api::StringMap& flavors, const api::StringMap& wanted) {
+  return std::ranges::any_of(wanted, [&flavors](const auto& entry) {
+    const auto found = flavors.find(entry.first);
+    return found != flavors.end() && found->second != entry.second;
+  });
+}
+
+class Builder {
+ public:
+  Builder(const Snapshot& snapshot, const Attempt& attempt, api::Role role)
+      : snapshot_(snapshot), attempt_(attempt), role_(role), pods_(attempt.Pods(role)) {}
+
+  Seating Run() && {
+    for (const WorkloadPtr& increment : attempt_.increments) {
+      if (increment->Find(role_) != nullptr && increment->Leaving()) {
+        seating_.leaving.push_back(increment);
+      }
+    }
+    // Places first: an increment for a resize joins the pool of its pod.
+    std::vector<WorkloadPtr> workloads = attempt_.increments;
+    if (attempt_.base) workloads.push_back(attempt_.base);
+    std::erase_if(workloads, [this](const WorkloadPtr& workload) {
+      const api::PodSet* pod_set = workload->Find(role_);
+      return !workload->Usable() || pod_set == nullptr || !pod_set->assignment;
+    });
+    for (const WorkloadPtr& workload : workloads | std::views::reverse) Open(*workload);
+    for (const WorkloadPtr& workload : workloads) AddGrant(workload);
+    std::erase_if(seating_.pools, [](const Pool& pool) { return pool.grants.empty(); });
+    SeatPods();
+    return std::move(seating_);
+  }
+
+ private:
+  void Open(const api::Workload& workload) {
+    if (!workload.Annotation(names::kForPoolAnnotation).empty()) return;
+    const api::PodSet& pod_set = *workload.Find(role_);
+    std::string name = PoolName(attempt_, workload, pod_set);
+    if (seating_.Find(name) != nullptr) return;
+    const api::Assignment& assignment = *pod_set.assignment;
+    seating_.pools.push_back(
+        {.name = std::move(name),
+         .flavors = assignment.flavors,
+         .topology = assignment.topology,
+         .counts_pods = assignment.topology || assignment.flavors.contains(kPods),
+         .update = UpdateFor(*snapshot_.catalog, workload, pod_set)});
+  }
+
+  void AddGrant(const WorkloadPtr& workload) {
+    const api::PodSet& pod_set = *workload->Find(role_);
+    const std::string_view for_pool = workload->Annotation(names::kForPoolAnnotation);
+    Pool* pool =
+        seating_.Find(for_pool.empty() ? PoolName(attempt_, *workload, pod_set) : for_pool);
+    if (pool == nullptr) {
+      // Only room for a resize is left of that pool. It holds pods, but takes no new ones.
+      pool = &seating_.pools.emplace_back(Pool{.name = std::string(for_pool),
+                                               .flavors = pod_set.assignment->flavors,
+                                               .update = std::unexpected(Obstacle{})});
+    }
+    if (auto reason = WhyMisplaced(*workload, pod_set, *pool, !for_pool.empty())) {
+      seating_.misplaced.emplace_back(workload, std::move(*reason));
+      return;
+    }
+    const api::Resources unit = for_pool.empty() ? pool->Seat(UnitOf(pod_set)) : UnitOf(pod_set);
+    pool->room += unit * pod_set.Held();
+    pool->grants.push_back({.workload = workload, .pod_set = &pod_set, .unit = unit});
+  }
+
+  [[nodiscard]] std::optional<std::string> WhyMisplaced(const api::Workload& workload,
+                                                        const api::PodSet& pod_set,
+                                                        const Pool& pool, bool for_resize) const {
+    if (workload.part != api::Part::kIncrement) return std::nullopt;
+    const api::StringMap& flavors = pod_set.assignment->flavors;
+    if (for_resize) {
+      if (!OnOtherFlavors(flavors, pool.flavors)) return std::nullopt;
+      return "it is on another flavor than the pod that should grow";
+    }
+    if (std::ranges::contains(pods_, pool.name, &api::Pod::pool)) return std::nullopt;
+    if (pool.update) {
+      if (auto conflict = FindConflict(*pool.update, pod_set.sized->shape)) return conflict;
+    } else if (pool.update.error().lasting) {
+      return pool.update.error().message;
+    }
+    if (attempt_.base && BaseFlavorLabels(snapshot_, *attempt_.base, role_, *pod_set.sized) &&
+        OnOtherFlavors(flavors, attempt_.base->Find(role_)->assignment->flavors)) {
+      return "it is on another flavor than the base; give the flavors different nodeLabels, or "
+             "set allowOtherFlavors";
+    }
+    return std::nullopt;
+  }
+
+  // Seating the dearest first leaves the cheapest over: those that are going anyway, then those
+  // not started, then the newest. A StatefulSet loses its highest ordinals.
+  void SeatPods() {
+    const bool by_ordinal = snapshot_.key.kind == api::JobKind::kCluster;
+    std::ranges::sort(pods_, {}, [by_ordinal](const PodPtr& pod) {
+      return std::tuple(pod->meta.terminating, !by_ordinal && pod->phase != api::Phase::kRunning,
+                        by_ordinal ? api::Time() : pod->meta.created, pod->number,
+                        std::string_view(pod->meta.name));
+    });
+    for (const PodPtr& pod : pods_) {
+      if (pod->gated) {
+        if (!pod->meta.terminating) seating_.waiting.push_back(pod);
+        continue;
+      }
+      Pool* pool = seating_.Find(pod->pool);
+      if (pool != nullptr && pool->Seat(pod->Charge()).FitsIn(pool->room)) {
+        pool->room -= pool->Seat(pod->Charge());
+        ++seating_.seated;
+      } else {
+        seating_.unseated.push_back(pod);
+      }
+    }
+  }
+
+  const Snapshot& snapshot_;
+  const Attempt& attempt_;
+  api::Role role_;
+  std::vector<PodPtr> pods_;
+  Seating seating_;
+};
+
+}  // namespace
+
+api::Resources Pool::Seat(const api::Resources& charge) const {
+  return counts_pods ? charge + api::Resources{{kPods, 1}} : charge;
+}
+
+bool Pool::Suits(const api::Pod& pod) const {
+  if (!update || FindConflict(*update, pod.sized->shape, pod.gated.get())) return false;
+  // A pod that does not use a device must not keep one from being given back.
+  for (const auto& [resource, amount] : room) {
+    if (IsDevice(resource) && pod.Charge()[resource] == 0) return false;
+  }
+  // A pod that we released elsewhere stays where it was put.
+  return pod.pool.empty() ||
+         std::ranges::includes(pod.sized->shape.node_selector, update->node_selector);
+}
+
+Pool* Seating::Find(std::string_view name) {
+  const auto found = std::ranges::find(pools, name, &Pool::name);
+  return found == pools.end() ? nullptr : &*found;
+}
+
+Pool* Seating::FindRoom(const api::Pod& pod) {
+  const auto found = std::ranges::find_if(pools, [&pod](const Pool& pool) {
+    return pool.Seat(pod.Charge()).FitsIn(pool.room) && pool.Suits(pod);
+  });
+  return found == pools.end() ? nullptr : &*found;
+}
+
+Seating Seat(const Snapshot& snapshot, const Attempt& attempt, api::Role role) {
+  return Builder(snapshot, attempt, role).Run();
+}
+
+}  // namespace quota

@@ -1,0 +1,52 @@
+// A grant is one pod set of an admitted Workload. Grants that put pods in the same place form a
+// pool, which holds resources and not pod counts.
+#pragma once
+
+#include <expected>
+#include <string>
+#include <vector>
+
+#include "quota/attempt.h"
+#include "quota/pod_update.h"
+
+namespace quota {
+
+struct Grant {
+  WorkloadPtr workload;
+  const api::PodSet* pod_set = nullptr;
+  api::Resources unit;  // The room that each of its pods adds.
+};
+
+struct Pool {
+  std::string name;
+  std::vector<Grant> grants;  // Increments, newest first, then the base.
+  api::Resources room;        // What seated pods leave free.
+  api::StringMap flavors;
+  bool topology = false;
+  bool counts_pods = false;  // Kueue charges or places each pod, whatever its size.
+  // What a pod gets as it is released here, but for our mark.
+  std::expected<api::PodUpdate, Obstacle> update;
+
+  [[nodiscard]] api::Resources Seat(const api::Resources& charge) const;
+  // Whether the pod may run here, room aside.
+  [[nodiscard]] bool Suits(const api::Pod& pod) const;
+};
+
+// One role's pools with its released pods seated in them.
+struct Seating {
+  std::vector<Pool> pools;
+  std::vector<PodPtr> unseated;  // Released pods that no usable grant covers, dearest first.
+  std::vector<PodPtr> waiting;   // Gated pods, in the order to release them.
+  std::int64_t seated = 0;
+  std::vector<WorkloadPtr> leaving;  // Increments that must be vacated.
+  // Increments that were admitted where no pod of ours may go, with the reason.
+  std::vector<std::pair<WorkloadPtr, std::string>> misplaced;
+
+  Pool* Find(std::string_view name);
+  // A pool that suits the pod and has room for it, or null.
+  Pool* FindRoom(const api::Pod& pod);
+};
+
+Seating Seat(const Snapshot& snapshot, const Attempt& attempt, api::Role role);
+
+}  // namespace quota

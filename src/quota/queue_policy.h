@@ -1,0 +1,37 @@
+// What a queue's settings mean for a job.
+#pragma once
+
+#include <expected>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "api/catalog.h"
+#include "quota/actions.h"
+#include "quota/plan.h"
+
+namespace quota {
+
+// In Kueue's order: the job's WorkloadPriorityClass, the first pod set's PriorityClass, the global
+// default, 0. The error names a missing class.
+std::expected<api::Priority, std::string> ResolvePriority(const api::Catalog& catalog,
+                                                          const api::Job& job,
+                                                          const std::vector<api::PodSet>& pod_sets);
+
+// The first resource of which the ClusterQueue could never give `amount` on these flavors, even
+// by borrowing, in words.
+std::optional<std::string> FindBeyondReach(const api::Catalog& catalog,
+                                           std::string_view cluster_queue,
+                                           const api::StringMap& flavors,
+                                           const api::Resources& amount);
+
+// The ClusterQueues in which growth must stand back: a Workload has waited there since `before`,
+// and only increments keep it from fitting the nominal quota.
+std::set<std::string> StarvedQueues(const api::Catalog& catalog,
+                                    const std::vector<WorkloadPtr>& workloads, api::Time before);
+
+// What the user should know of the queue's policy before the job runs.
+std::vector<std::string> QueueRisks(const api::Catalog& catalog, const api::Job& job,
+                                    const Plan& plan, bool can_suspend);
+
+}  // namespace quota
