@@ -1,0 +1,169 @@
+"""Reading Kubernetes objects, which the harness keeps as plain dicts."""
+
+import copy
+import re
+from collections import Counter
+from datetime import UTC, datetime
+from fractions import Fraction
+
+QUEUE = "kueue.x-k8s.io/queue-name"
+PRIORITY_CLASS = "kueue.x-k8s.io/priority-class"
+ELASTIC = "kueue.x-k8s.io/elastic-job"
+RESERVE_MAX = "spark.operator/kueue-reserve-max-executors"
+READY_EXECUTORS = "spark.operator/kueue-pods-ready-executor"
+OPERATOR_HASH = "spark.operator/kueue-pod-sets-hash"
+APP_NAME = "spark.operator/spark-app-name"
+CLUSTER_NAME = "spark.operator/spark-cluster-name"
+QUEUED = "spark-kueue/queued"
+GATE = "spark-kueue/quota"
+PART = "spark-kueue/part"
+POD_SETS_HASH = "spark-kueue/pod-sets-hash"
+NAME_LABELS = {"SparkApplication": APP_NAME, "SparkCluster": CLUSTER_NAME}
+
+_SUFFIXES = {
+    "": 1,
+    **{suffix: Fraction(1, 1000**power) for power, suffix in enumerate("mun", 1)},
+    **{suffix: 1000**power for power, suffix in enumerate("kMGTPE", 1)},
+    **{suffix + "i": 1024**power for power, suffix in enumerate("KMGTPE", 1)},
+}
+
+
+def dig(value, *path, default=None):
+    for key in path:
+        if not value or value.get(key) is None:
+            return default
+        value = value[key]
+    return value
+
+
+def merged(base, changes):
+    """A copy of `base` with `changes` applied as a JSON merge patch."""
+    if not isinstance(changes, dict):
+        return copy.deepcopy(changes)
+    result = copy.deepcopy(base) if isinstance(base, dict) else {}
+    for key, value in changes.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = merged(result.get(key), value)
+    return result
+
+
+def name(obj):
+    return obj["metadata"]["name"]
+
+
+def namespace(obj):
+    return obj["metadata"].get("namespace")
+
+
+def uid(obj):
+    return obj["metadata"]["uid"]
+
+
+def version(obj):
+    """Comparable across kinds only because the test cluster has a single etcd."""
+    return int(obj["metadata"]["resourceVersion"])
+
+
+def labels(obj):
+    return dig(obj, "metadata", "labels", default={})
+
+
+def annotations(obj):
+    return dig(obj, "metadata", "annotations", default={})
+
+
+def owners(obj):
+    return dig(obj, "metadata", "ownerReferences", default=[])
+
+
+def owned_by(obj, owner):
+    return any(reference["uid"] == uid(owner) for reference in owners(obj))
+
+
+def owner_reference(owner, **flags):
+    return {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name(owner), "uid": uid(owner), **flags}
+
+
+def is_deleting(obj):
+    return "deletionTimestamp" in obj["metadata"]
+
+
+def condition(obj, kind):
+    """The condition of this type, or an empty dict."""
+    return next((c for c in dig(obj, "status", "conditions", default=[]) if c["type"] == kind), {})
+
+
+def is_true(obj, kind):
+    return condition(obj, kind).get("status") == "True"
+
+
+def with_condition(obj, kind, status, **fields):
+    """The object's conditions, with this one set."""
+    others = [c for c in dig(obj, "status", "conditions", default=[]) if c["type"] != kind]
+    return [*others, {"type": kind, "status": str(status), "lastTransitionTime": timestamp(), **fields}]
+
+
+def timestamp():
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def age(stamp):
+    return (datetime.now(UTC) - datetime.fromisoformat(stamp)).total_seconds()
+
+
+def quantity(text):
+    """An exact number of cores, bytes or devices."""
+    number, suffix = re.fullmatch(r"([-+]?[\d.]+(?:[eE][-+]?\d+)?)([a-zA-Z]*)", str(text)).groups()
+    return Fraction(number) * _SUFFIXES[suffix]
+
+
+def quantities(resources):
+    return Counter({key: quantity(value) for key, value in (resources or {}).items()})
+
+
+def role(pod):
+    return labels(pod).get("spark-role")
+
+
+def phase(pod):
+    return dig(pod, "status", "phase")
+
+
+def gates(pod):
+    return [gate["name"] for gate in pod["spec"].get("schedulingGates", [])]
+
+
+def is_gated(pod):
+    return GATE in gates(pod)
+
+
+def has_ended(pod):
+    return phase(pod) in ("Succeeded", "Failed")
+
+
+def is_released(pod):
+    """Past our gate and not yet ended: the pods that quota must cover."""
+    return not is_gated(pod) and not has_ended(pod)
+
+
+def is_running(pod):
+    return phase(pod) == "Running" and not is_deleting(pod)
+
+
+def job_of(obj):
+    """The kind and name of the Spark object that a pod or Workload belongs to, or None."""
+    for reference in owners(obj):
+        if reference["kind"] in NAME_LABELS:
+            return reference["kind"], reference["name"]
+    return next(((kind, labels(obj)[key]) for kind, key in NAME_LABELS.items() if key in labels(obj)), None)
+
+
+def pod_sets(workload):
+    """The count of each pod set, by name."""
+    return {pod_set["name"]: pod_set["count"] for pod_set in workload["spec"]["podSets"]}
+
+
+def is_admitted(workload):
+    return is_true(workload, "Admitted") and not is_true(workload, "Finished")

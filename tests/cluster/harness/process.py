@@ -1,0 +1,121 @@
+"""Background processes, known by pid files so that a later command can end them."""
+
+import contextlib
+import os
+import random
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+from .api import UNREACHABLE, ApiError
+from .waiting import wait_for
+
+START_TIMEOUT = 300
+_handed_out = set()
+
+
+def free_port():
+    """Below the ephemeral range, so that no outgoing connection takes it during a restart."""
+    while True:
+        port = random.SystemRandom().randrange(12000, 32000)
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            if port not in _handed_out:
+                _handed_out.add(port)
+                return port
+
+
+def _start_time(pid):
+    """Tells a process from a later one with the same id. None once it has ended."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return None
+    state, threads, started = fields[0], fields[17], fields[19]
+    return None if state == "Z" and threads == "1" else started
+
+
+class Process:
+    def __init__(self, directory, name, detached=False):
+        """Unless `detached`, the process ends with this one."""
+        self.name = name
+        self.log_file = directory / f"{name}.log"
+        self._pid_file = directory / f"{name}.pid"
+        self._detached = detached
+        self._child = None
+
+    def start(self, command, env=None):
+        if self.pid:
+            raise RuntimeError(f"{self.name} is running already")
+        # The kernel sends the signal when the starting *thread* ends.
+        if not self._detached and threading.current_thread() is threading.main_thread() and shutil.which("setpriv"):
+            command = ["setpriv", "--pdeathsig", "KILL", *command]
+        with self.log_file.open("ab") as log:
+            self._child = subprocess.Popen(
+                [str(word) for word in command],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=self.log_file.parent,
+                env={**os.environ, **(env or {})},
+                start_new_session=True,
+            )
+        self._pid_file.write_text(f"{self._child.pid} {_start_time(self._child.pid)}")
+
+    @property
+    def pid(self):
+        """None unless it is running."""
+        try:
+            pid, started = self._pid_file.read_text().split()
+        except (FileNotFoundError, ValueError):
+            return None
+        return int(pid) if _start_time(pid) == started else None
+
+    @property
+    def exit_code(self):
+        return self._child.poll()
+
+    @property
+    def died(self):
+        """Whether it has ended without `stop` or `kill`."""
+        return self._pid_file.exists() and not self.pid
+
+    def log(self):
+        return self.log_file.read_text(errors="replace")
+
+    def send(self, number):
+        if pid := self.pid:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    def stop(self, number=signal.SIGTERM):
+        """Returns the exit code if this object started the process."""
+        self.send(number)
+        self.send(signal.SIGCONT)
+        wait_for(lambda: not self.pid, f"{self.name} to end")
+        self._pid_file.unlink(missing_ok=True)
+        return self._child.wait() if self._child else None
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def wait_until(self, ready, what="be ready"):
+        """Fails at once, with the end of the log, if the process ends meanwhile."""
+
+        def check():
+            if not self.pid:
+                raise RuntimeError(f"{self.name} has ended. The end of {self.log_file}:\n{self.log()[-3000:]}")
+            try:
+                return ready()
+            except (ApiError, *UNREACHABLE) as error:
+                raise AssertionError(str(error)) from error
+
+        return wait_for(check, f"{self.name} to {what} (see {self.log_file})", START_TIMEOUT)
+
+
+def kill_all(directory):
+    for pid_file in sorted(directory.glob("*.pid"), key=lambda file: -file.stat().st_mtime_ns):
+        Process(directory, pid_file.stem).kill()

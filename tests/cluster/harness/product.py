@@ -1,0 +1,184 @@
+"""spark-kueue, installed from manifests/install.yaml with only its webhooks' addresses changed."""
+
+import contextlib
+import http.client
+import re
+import time
+from datetime import datetime
+
+from . import specs
+from .balancer import Balancer
+from .files import BINARY, ROOT, read_yaml
+from .objects import dig, merged
+from .process import free_port
+from .waiting import wait_for
+
+NAMESPACE = "spark-kueue-system"
+USER = f"system:serviceaccount:{NAMESPACE}:spark-kueue"
+WEBHOOKS = [
+    {"kind": f"{kind}WebhookConfiguration", "metadata": {"name": "admission.spark-kueue"}}
+    for kind in ("Mutating", "Validating")
+]
+SETTINGS = {"kind": "ConfigMap", "metadata": {"name": "spark-kueue-settings", "namespace": NAMESPACE}}
+
+
+def on_loopback(obj, port):
+    """Turns the Service addresses of a webhook configuration into loopback URLs."""
+    for hook in obj.get("webhooks", []):
+        path = hook["clientConfig"].pop("service").get("path", "")
+        hook["clientConfig"]["url"] = f"https://127.0.0.1:{port}{path}"
+    return obj
+
+
+class Replica:
+    """One `spark-kueue serve` process."""
+
+    def __init__(self, process, kubeconfig, webhook_port, probe_port):
+        self.process = process
+        self.kubeconfig = kubeconfig
+        self.webhook_port = webhook_port
+        self.probe_port = probe_port
+        self.flags = ()
+
+    def start(self, *flags, env=None):
+        """A flag given here, as --name=value, replaces the harness's own."""
+        self.flags = flags
+        defaults = {
+            "--kubeconfig": self.kubeconfig,
+            "--namespace": NAMESPACE,
+            "--bind-address": "127.0.0.1",
+            "--webhook-port": self.webhook_port,
+            "--probe-port": self.probe_port,
+            "--extra-san": "127.0.0.1",
+            "--shutdown-delay": "0s",
+            "--lease-duration": "8s",
+        }
+        given = {flag.partition("=")[0] for flag in flags}
+        ours = [f"{flag}={value}" for flag, value in defaults.items() if flag not in given]
+        self.process.start([BINARY, "serve", *ours, *flags], env)
+
+    def get(self, path):
+        """The status and body of a request to the probe port."""
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.probe_port, timeout=30)) as connection:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
+    def wait_ready(self):
+        self.process.wait_until(lambda: self.get("/readyz")[0] == 200)
+
+    def metric(self, name, **labels):
+        """The sum of the series `spark_kueue_<name>` that have these labels."""
+        series = re.findall(rf"^spark_kueue_{name}(\{{.*\}})? (\S+)$", self.get("/metrics")[1], re.MULTILINE)
+        wanted = [f'{key}="{value}"' for key, value in labels.items()]
+        return sum(float(value) for found, value in series if all(label in found for label in wanted))
+
+
+class Product(Replica):
+    """The installation, and its first replica."""
+
+    def __init__(self, cluster):
+        kubeconfig = cluster.directory / "spark-kueue.kubeconfig"
+        super().__init__(cluster.process("spark-kueue"), kubeconfig, cluster.ports["webhook"], cluster.ports["probe"])
+        self._cluster = cluster
+        self._api = cluster.api
+        self._balancer = None
+        self.token_file = cluster.directory / "spark-kueue.token"
+        self.replicas = [self]
+
+    def install(self, objects=None):
+        """Applies install.yaml, or another rendering of the chart."""
+        for obj in objects or read_yaml(ROOT / "manifests/install.yaml"):
+            self._api.apply(on_loopback(obj, self.webhook_port))
+        self.issue_token()
+
+    def issue_token(self):
+        self.token_file.touch(mode=0o600)
+        self.token_file.write_text(self._api.token_for(NAMESPACE, "spark-kueue"))
+        self._cluster.control_plane.write_kubeconfig(self.kubeconfig, {"tokenFile": str(self.token_file)})
+        self._cluster.control_plane.wait_until_allowed(USER, "watch", "kueue.x-k8s.io", "workloads")
+
+    def lease(self):
+        return dig(self._api.get("Lease", "spark-kueue", NAMESPACE), "spec", default={})
+
+    def wait_serving(self):
+        """Until the API server reaches the webhooks and a live replica holds the Lease."""
+        since = time.time()
+        self.wait_ready()
+        probe = merged(specs.application("probe"), {"metadata": {"namespace": "default"}})
+        self.process.wait_until(lambda: self._api.create(probe, dry_run=True), "answer the API server")
+
+        def leads():
+            lease = self.lease()
+            return lease.get("holderIdentity") and datetime.fromisoformat(lease["renewTime"]).timestamp() > since
+
+        self.process.wait_until(leads, "take the Lease")
+
+    def resume(self, *flags, env=None):
+        self.start(*flags, env=env)
+        self.wait_serving()
+
+    def stop(self):
+        """SIGTERM. Returns the exit code."""
+        return self.process.stop()
+
+    def restart(self, *flags, env=None):
+        self.stop()
+        self.resume(*flags, env=env)
+
+    def crash(self):
+        self.process.kill()
+        self.resume(*self.flags)
+
+    @contextlib.contextmanager
+    def stopped(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.resume(*self.flags)
+
+    def settings(self):
+        return self._api.refresh(SETTINGS).get("data", {})
+
+    def configure(self, changes):
+        """Merges `changes` into the settings ConfigMap. None removes a key."""
+        data = {key: str(value).lower() if isinstance(value, bool | int) else value for key, value in changes.items()}
+        self._api.patch(SETTINGS, {"data": data})
+        time.sleep(0.5)
+
+    def add_replica(self, *flags, env=None):
+        """Starts another replica. From then on the webhooks reach whichever replicas are up."""
+        if not self._balancer:
+            self._balancer = Balancer(lambda: [replica.webhook_port for replica in self.replicas])
+            self._route_to(self._balancer.port)
+        process = self._cluster.process(f"spark-kueue-{len(self.replicas) + 1}")
+        replica = Replica(process, self.kubeconfig, free_port(), free_port())
+        replica.start(*flags, env=env)
+        self.replicas.append(replica)
+        replica.wait_ready()
+        return replica
+
+    def leader(self):
+        return wait_for(lambda: next((r for r in self.replicas if r.process.pid and r.metric("leader")), None))
+
+    def _route_to(self, port):
+        def change(configuration):
+            for hook in configuration["webhooks"]:
+                hook["clientConfig"]["url"] = re.sub(r":\d+", f":{port}", hook["clientConfig"]["url"], count=1)
+
+        for configuration in WEBHOOKS:
+            self._api.update(configuration, change)
+
+    def reset(self):
+        """Back to one replica with the usual flags."""
+        changed = self._balancer or self.flags or not self.process.pid
+        if self._balancer:
+            for replica in self.replicas[1:]:
+                replica.process.stop()
+            self.replicas = [self]
+            self._route_to(self.webhook_port)
+            self._balancer.close()
+            self._balancer = None
+        if changed:
+            self.restart()
