@@ -1,0 +1,36 @@
+"""Adds up the steps of scripts/test, names what failed, and prints the closing line."""
+
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+
+def outcomes(step: Path) -> list[tuple[str, str]]:
+    """The outcome and name of each test. A step that fails without naming a test counts as one."""
+    found = []
+    report = step / "junit.xml"
+    for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
+        tags = {child.tag for child in case}
+        skipped = "skipped" in tags or case.get("status") == "notrun"
+        outcome = "failed" if tags & {"failure", "error"} else "skipped" if skipped else "passed"
+        found.append((outcome, f"{step.name}: {case.get('classname')}.{case.get('name')}"))
+    status = int((step / "status").read_text())
+    if status != 0 and all(outcome != "failed" for outcome, _ in found):
+        found.append(("failed", f"{step.name}: exit status {status}"))
+    if status == 0 and step.name == "lint":
+        found.append(("passed", step.name))
+    return found
+
+
+def main() -> int:
+    results = [result for step in sorted(Path(sys.argv[1]).iterdir()) for result in outcomes(step)]
+    names = {kind: [name for outcome, name in results if outcome == kind] for kind in ("passed", "skipped", "failed")}
+    for kind in ("skipped", "failed"):
+        for name in names[kind]:
+            print(f"{kind.upper()} {name}")
+    print(f"{len(names['passed'])} passed, {len(names['failed'])} failed")
+    return 0 if names["passed"] and not names["failed"] else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
