@@ -10,6 +10,7 @@
 
 #include "api/meta.h"
 #include "api/pod.h"
+#include "spark/findings.h"
 
 namespace quota {
 
@@ -23,10 +24,7 @@ struct PodSetPlan {
   api::SharedShape sized;
 };
 
-struct Problem {
-  std::string field;    // The key in full, or both keys where two conflict.
-  std::string message;  // Names the object, the key, the value and the fix.
-};
+using Problem = spark::Problem;
 
 struct Plan {
   Mode mode = Mode::kFixed;

@@ -1,1 +1,1 @@
-plan_sources = files()
+plan_sources = files('application.cc', 'cluster.cc', 'keys.cc', 'plan.cc', 'standalone_check.cc')

@@ -1,0 +1,30 @@
+// A Plan with the reasons behind it, which only `explain` keeps.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "quota/plan.h"
+#include "spark/devices.h"
+#include "spark/memory.h"
+
+namespace quota {
+
+struct ExplainedPlan {
+  Plan plan;
+  std::string why_mode;
+  std::string why_count;  // Of the executors in the base.
+  std::string why_ready;
+  std::vector<spark::Term> driver_terms;
+  std::vector<spark::Term> executor_terms;
+  std::optional<spark::TaskSlots> slots;
+  std::optional<std::int32_t> most_executors;  // Nothing if there is no bound.
+};
+
+ExplainedPlan ExplainPlan(api::Json object, api::JobKind kind, const PlanOptions& options = {});
+
+// "SparkApplication team-a/etl".
+std::string ObjectName(api::Json object, api::JobKind kind);
+
+}  // namespace quota

@@ -1,0 +1,27 @@
+// Checks of our own and Kueue's labels and annotations.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "quota/plan.h"
+#include "spark/pods.h"
+
+namespace quota {
+
+// "metadata.annotations[<key>]".
+std::string AnnotationField(std::string_view key);
+
+// The name, and Kueue's labels on the Spark object.
+void CheckMetadata(api::Json object, api::JobKind kind, spark::Findings& findings);
+
+// The mode that the annotations ask for. Call it only where they matter: it refuses a value that
+// is neither "true" nor "false".
+std::optional<Mode> AnnotatedMode(api::Json object, spark::Findings& findings);
+
+// What the user puts on the `count` future pods of one pod set.
+void CheckPodMarks(const spark::FuturePod& pod, api::Role role, std::int32_t count,
+                   spark::Findings& findings);
+
+}  // namespace quota

@@ -1,0 +1,163 @@
+#include "spark/conf.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace spark {
+
+Conf::Conf(api::Json spec, Findings& findings)
+    : version_text_(spec["runtimeVersions"]["sparkVersion"].Text()),
+      version_(ParseVersion(version_text_)),
+      findings_(&findings) {
+  entries_.reserve(spec["sparkConf"].Size());
+  for (const auto& [key, value] : spec["sparkConf"].Members()) {
+    if (value.type() == api::Json::Type::kString) {
+      entries_.emplace_back(key, value.Text());
+    } else if (value) {  // The API server drops a null.
+      findings.Refuse(key, fmt::format("spec.sparkConf[{}] is not a string, and the API server "
+                                       "takes only strings there; put the value in quotes",
+                                       OneLine(key)));
+    }
+  }
+  std::ranges::stable_sort(entries_, {}, &Entry::first);
+}
+
+Conf Conf::ReportingTo(Findings& findings) const {
+  Conf copy = *this;
+  copy.findings_ = &findings;
+  return copy;
+}
+
+std::optional<std::string_view> Conf::Text(std::string_view key) const {
+  const auto entry = std::ranges::lower_bound(entries_, key, {}, &Entry::first);
+  if (entry == entries_.end() || entry->first != key) return std::nullopt;
+  return entry->second;
+}
+
+std::span<const Conf::Entry> Conf::Under(std::string_view prefix) const {
+  return std::ranges::equal_range(entries_, prefix, {}, [&](const Entry& entry) {
+    return entry.first.substr(0, prefix.size());
+  });
+}
+
+std::optional<std::string> Conf::Expanded(std::string_view key) const {
+  constexpr int kMaxReferences = 16;
+  const auto raw = Text(key);
+  if (!raw) return std::nullopt;
+  std::string text(*raw);
+  for (int references = 0;; ++references) {
+    const std::size_t open = text.find("${");
+    const std::size_t close = text.find('}', open);
+    if (close == std::string::npos) return text;
+    const auto value = Text(std::string_view(text).substr(open + 2, close - open - 2));
+    if (!value || references == kMaxReferences) {
+      Refuse(key,
+             "a reference can be followed only to another key of sparkConf, and not in a circle",
+             "write the value itself");
+      return std::nullopt;
+    }
+    text.replace(open, close - open + 1, *value);
+  }
+}
+
+std::optional<bool> Conf::Bool(std::string_view key) const {
+  const auto text = Expanded(key);
+  if (!text) return std::nullopt;
+  const std::string word = Lower(Trim(*text));
+  if (word == "true" || word == "false") return word == "true";
+  Refuse(key, "Spark wants a boolean", R"(write "true" or "false")");
+  return std::nullopt;
+}
+
+std::optional<std::int32_t> Conf::Int(std::string_view key, std::int32_t least) const {
+  const auto text = Expanded(key);
+  if (!text) return std::nullopt;
+  const auto number = ParseInt(Trim(*text));
+  if (number && *number >= least) return number;
+  if (number) {
+    Refuse(key, "that is too low", fmt::format("set it to {} or more", least));
+  } else if (key == "spark.driver.cores" || key == "spark.executor.cores") {
+    Refuse(
+        key, "Spark wants a whole number of cores",
+        fmt::format("write one, and ask for part of a CPU with spark.kubernetes.{}.request.cores",
+                    key.contains("driver") ? "driver" : "executor"));
+  } else {
+    Refuse(key, "Spark wants a whole number", "write one, no higher than 2147483647");
+  }
+  return std::nullopt;
+}
+
+std::optional<double> Conf::Double(std::string_view key) const {
+  const auto text = Expanded(key);
+  if (!text) return std::nullopt;
+  const auto number = ParseDouble(*text);
+  if (!number) Refuse(key, "Spark wants a number", R"(write one such as "0.25")");
+  return number;
+}
+
+std::optional<std::int64_t> Conf::Size(std::string_view key, SizeUnit unit,
+                                       std::int64_t least) const {
+  // An exbibyte, so that a pod's few terms add up without overflow.
+  const std::int64_t most = std::int64_t{1} << (60 - std::to_underlying(unit));
+  const auto text = Expanded(key);
+  if (!text) return std::nullopt;
+  auto size = ParseSize(*text, unit, version_);
+  if (size && (*size > most || *size < -most)) size = std::unexpected(SizeError::kOverflow);
+  if (size && *size >= least) return *size;
+  if (size) {
+    Refuse(key, *size < 0 ? "a size cannot be negative" : "that is no memory at all",
+           R"(write a size such as "1g")");
+    return std::nullopt;
+  }
+  switch (size.error()) {
+    case SizeError::kSyntax:
+      Refuse(key, "a Spark size is a whole number with k, m, g or t right after it",
+             R"(write one such as "4g" or "512m")");
+      break;
+    case SizeError::kFraction:
+      Refuse(key, "Spark takes no fraction in a size", R"(use a smaller unit: "1536m" for 1.5g)");
+      break;
+    case SizeError::kNewerSuffix: {
+      const std::string lower = Lower(Trim(*text));
+      Refuse(
+          key,
+          fmt::format("Spark {}.{} does not know that suffix (4.2 does)", version_.major,
+                      version_.minor),
+          fmt::format("write {}, which is the same size", Shown(lower.substr(0, lower.find('i')))));
+      break;
+    }
+    case SizeError::kOverflow:
+      Refuse(key, "that is too large to count", R"(write a size such as "4g")");
+      break;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> Conf::Seconds(std::string_view key, std::int64_t least) const {
+  const auto text = Expanded(key);
+  if (!text) return std::nullopt;
+  const auto seconds = ParseSeconds(*text);
+  if (seconds && *seconds >= least) return seconds;
+  Refuse(key, fmt::format("Spark wants a time of at least {}s", least),
+         R"(write one such as "60s" or "5min")");
+  return std::nullopt;
+}
+
+std::string Conf::Describe(std::string_view key) const {
+  const auto text = Text(key);
+  return fmt::format("spec.sparkConf[{}] is {}", OneLine(key), text ? Shown(*text) : "not set");
+}
+
+void Conf::Refuse(std::string_view key, std::string_view fault, std::string_view fix) const {
+  findings_->Refuse(key, fmt::format("{}, but {}; {}", Describe(key), fault, fix));
+}
+
+void Conf::RefusePair(std::string_view key, std::string_view other, std::string_view fault,
+                      std::string_view fix) const {
+  findings_->Refuse(
+      fmt::format("{}, {}", key, other),
+      fmt::format("{} and {}, but {}; {}", Describe(key), Describe(other), fault, fix));
+}
+
+}  // namespace spark

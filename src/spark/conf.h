@@ -1,0 +1,65 @@
+// spec.sparkConf, read as Spark reads it.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "api/json.h"
+#include "spark/findings.h"
+#include "spark/values.h"
+
+namespace spark {
+
+// A typed getter refuses a bad value in the Findings and then answers as if the key were unset, so
+// that the caller goes on to find the other faults. It must not outlive `spec` or the Findings.
+class Conf {
+ public:
+  using Entry = std::pair<std::string_view, std::string_view>;
+  static constexpr std::int32_t kAny = std::numeric_limits<std::int32_t>::min();
+
+  Conf(api::Json spec, Findings& findings);
+
+  // The same conf, with its faults sent elsewhere.
+  [[nodiscard]] Conf ReportingTo(Findings& findings) const;
+
+  [[nodiscard]] Version version() const { return version_; }
+  [[nodiscard]] std::string_view version_text() const { return version_text_; }
+  [[nodiscard]] Findings& findings() const { return *findings_; }
+
+  [[nodiscard]] std::optional<std::string_view> Text(std::string_view key) const;
+  [[nodiscard]] bool Has(std::string_view key) const { return Text(key).has_value(); }
+  // The entries whose key starts with `prefix`, in key order.
+  [[nodiscard]] std::span<const Entry> Under(std::string_view prefix) const;
+
+  // The text, with each ${other.key} replaced.
+  [[nodiscard]] std::optional<std::string> Expanded(std::string_view key) const;
+  [[nodiscard]] std::optional<bool> Bool(std::string_view key) const;
+  [[nodiscard]] std::optional<std::int32_t> Int(std::string_view key,
+                                                std::int32_t least = kAny) const;
+  [[nodiscard]] std::optional<double> Double(std::string_view key) const;
+  [[nodiscard]] std::optional<std::int64_t> Size(std::string_view key, SizeUnit unit,
+                                                 std::int64_t least = 0) const;
+  [[nodiscard]] std::optional<std::int64_t> Seconds(std::string_view key, std::int64_t least) const;
+
+  // `spec.sparkConf[key] is "value"`, or `spec.sparkConf[key] is not set`.
+  [[nodiscard]] std::string Describe(std::string_view key) const;
+  // "<Describe(key)>, but <fault>; <fix>".
+  void Refuse(std::string_view key, std::string_view fault, std::string_view fix) const;
+  // "<Describe(key)> and <Describe(other)>, but <fault>; <fix>".
+  void RefusePair(std::string_view key, std::string_view other, std::string_view fault,
+                  std::string_view fix) const;
+
+ private:
+  std::vector<Entry> entries_;
+  std::string_view version_text_;
+  Version version_;
+  Findings* findings_;
+};
+
+}  // namespace spark
