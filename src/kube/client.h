@@ -35,6 +35,10 @@ class Client {
   virtual ~Client() = default;
 
   virtual Reply Get(const std::string& path) = 0;
+  // A Get that gives up as soon as `stop` is requested.
+  virtual Reply GetUntil(const std::string& path, const std::stop_token& /*stop*/) {
+    return Get(path);
+  }
   virtual Reply Create(const std::string& path, const std::string& body) = 0;
   virtual Reply Replace(const std::string& path, const std::string& body) = 0;
   virtual Reply Patch(const std::string& path, PatchType type, const std::string& body) = 0;
@@ -42,7 +46,7 @@ class Client {
   virtual Reply Delete(const std::string& path, std::string_view uid, std::string_view version) = 0;
 
   // Passes each line of a watch to `on_line` until that returns false, the stream ends, or `stop`
-  // is requested.
+  // is requested. It fails if the server is silent for longer than the path's timeoutSeconds.
   virtual std::expected<void, Error> Stream(const std::string& path,
                                             const std::function<bool(std::string)>& on_line,
                                             std::stop_token stop) = 0;

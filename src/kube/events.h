@@ -1,6 +1,7 @@
 // Kubernetes events, written in the background.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 
@@ -26,7 +27,12 @@ struct Event {
 // which the newest note still arrives.
 class EventRecorder {
  public:
-  EventRecorder(Client& client, std::string instance);
+  // Each object and reason may write kBurst times at once, and then once per `refill`.
+  static constexpr int kBurst = 5;
+
+  EventRecorder(Client& client, std::string instance,
+                std::chrono::milliseconds refill = std::chrono::seconds(15));
+  // Waits up to a second for the events that the rate limit lets through.
   ~EventRecorder();
 
   void Record(Event event);

@@ -11,8 +11,8 @@ std::expected<std::string, Error> List(Client& client, const std::string& path,
   const std::string first_page = WithQuery(path, "limit", "250");
   std::string token;
   while (!stop.stop_requested()) {
-    const Reply page =
-        client.Get(token.empty() ? first_page : WithQuery(first_page, "continue", token));
+    const Reply page = client.GetUntil(
+        token.empty() ? first_page : WithQuery(first_page, "continue", token), stop);
     if (!page) return std::unexpected(page.error());
     const api::Json metadata = page->Root()["metadata"];
     if (metadata.type() != api::Json::Type::kObject) {

@@ -1,1 +1,21 @@
-kube_sources = files()
+kube_sources = files(
+  'connect.cc',
+  'connection.cc',
+  'credentials.cc',
+  'elector.cc',
+  'encoding.cc',
+  'events.cc',
+  'exec_plugin.cc',
+  'files.cc',
+  'kubeconfig.cc',
+  'lease.cc',
+  'list.cc',
+  'openssl.cc',
+  'paths.cc',
+  'pool.cc',
+  'reflector.cc',
+  'rest_client.cc',
+  'store.cc',
+  'watch_line.cc',
+  'work_queue.cc',
+)

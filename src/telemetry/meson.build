@@ -1,1 +1,1 @@
-telemetry_sources = files()
+telemetry_sources = files('log.cc', 'metrics.cc')

@@ -7,8 +7,9 @@
 #include <string>
 
 namespace prometheus {
+class Counter;
 class Histogram;
-}
+}  // namespace prometheus
 
 namespace telemetry {
 
@@ -18,6 +19,17 @@ class Counter {
  public:
   Counter(const char* name, const char* help) noexcept;
   void Add(const Labels& labels = {}, double amount = 1) const;
+
+  // One set of labels, looked up once, for a hot path.
+  class Series {
+   public:
+    explicit Series(prometheus::Counter& counter) : counter_(&counter) {}
+    void Add(double amount = 1) const;
+
+   private:
+    prometheus::Counter* counter_;
+  };
+  [[nodiscard]] Series With(const Labels& labels) const;
 
  private:
   void* family_;  // Untyped, to keep prometheus-cpp out of every other unit.

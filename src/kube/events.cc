@@ -1,0 +1,203 @@
+#include "kube/events.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "kube/encoding.h"
+#include "kube/openssl.h"
+#include "kube/paths.h"
+#include "kube/work_queue.h"
+#include "telemetry/log.h"
+#include "telemetry/metrics.h"
+
+namespace kube {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::size_t kMostTopics = 20'000;
+constexpr int kMostTries = 10;
+
+const telemetry::Counter kDropped("events_dropped_total",
+                                  "Events that were refused, or that found the backlog full.");
+
+// Valid UTF-8 of at most `bytes`, as a JSON string.
+std::string QuoteCut(std::string_view text, std::size_t bytes) {
+  // Quoting makes the text valid, which can lengthen it.
+  const auto document = api::JsonDocument::Parse(api::Quote(text.substr(0, bytes + 4)));
+  const std::string_view valid = document ? document->Root().Text() : "";
+  if (valid.size() <= bytes) return api::Quote(valid);
+  while (bytes > 0 && (static_cast<unsigned char>(valid[bytes]) & 0xc0U) == 0x80U) --bytes;
+  return api::Quote(valid.substr(0, bytes));
+}
+
+// One Event object, written or still to be.
+struct Entry {
+  Event event;
+  std::string name;
+  std::chrono::system_clock::time_point first;
+  std::chrono::system_clock::time_point last;
+  int count = 1;
+  int written = 0;  // The count that the API server has.
+};
+
+std::string NewName(std::string_view subject) {
+  subject = subject.substr(0, 200);
+  subject = subject.substr(0, subject.find_last_not_of(".-") + 1);
+  return fmt::format("{}.{}", subject, RandomHex(16));
+}
+
+std::string Series(const Entry& entry) {
+  return fmt::format(R"("series":{{"count":{},"lastObservedTime":"{}"}})", entry.count,
+                     FormatMicroTime(entry.last));
+}
+
+std::string Body(const Entry& entry, std::string_view instance) {
+  const Event::Subject& subject = entry.event.regarding;
+  return fmt::format(
+      R"({{"apiVersion":"events.k8s.io/v1","kind":"Event","metadata":{{"name":{0}}},)"
+      R"("eventTime":"{1}","type":"{2}","reason":{3},"action":{3},"note":{4},)"
+      R"("reportingController":"spark-kueue","reportingInstance":{5},)"
+      R"("regarding":{{"apiVersion":{6},"kind":{7},"namespace":{8},"name":{9},"uid":{10}}}{11}}})",
+      api::Quote(entry.name), FormatMicroTime(entry.first),
+      entry.event.warning ? "Warning" : "Normal", QuoteCut(entry.event.reason, 128),
+      QuoteCut(entry.event.note, 1024), QuoteCut(instance, 128), api::Quote(subject.api_version),
+      api::Quote(subject.kind), api::Quote(subject.ns), api::Quote(subject.name),
+      api::Quote(subject.uid), entry.count > 1 ? ',' + Series(entry) : "");
+}
+
+}  // namespace
+
+class EventRecorder::State {
+ public:
+  State(Client& client, std::string instance, std::chrono::milliseconds refill)
+      : client_(client), instance_(std::move(instance)), refill_(refill) {
+    kDropped.Add({}, 0);
+    queue_.Start(2);
+  }
+
+  ~State() {
+    std::unique_lock lock(mutex_);
+    progress_.wait_for(lock, 1s, [this] {
+      return std::ranges::none_of(topics_, [this](const auto& topic) {
+        return topic.second.writing || (topic.second.Pending() && Wait(topic.second) <= 0ms);
+      });
+    });
+  }
+
+  void Record(Event event) {
+    event.note.resize(std::min<std::size_t>(event.note.size(), 2048));
+    const Event::Subject& subject = event.regarding;
+    const std::string key =
+        fmt::format("{}/{}/{}/{}", subject.ns, subject.name, subject.uid, event.reason);
+    const auto now = std::chrono::system_clock::now();
+    const std::scoped_lock lock(mutex_);
+    if (topics_.size() >= kMostTopics && !topics_.contains(key)) return kDropped.Add();
+    Topic& topic = topics_[key];
+    topic.touched = Clock::now();
+    auto& entries = topic.entries;
+    if (!entries.empty() && entries.back().event.note == event.note &&
+        entries.back().event.warning == event.warning) {
+      ++entries.back().count;
+      entries.back().last = now;
+    } else {
+      // The newest note takes the place of one that the rate limit holds back.
+      const auto held = static_cast<int>(entries.size()) - 1;
+      if (held >= 0 && Wait(topic) + held * refill_ > 0ms) entries.pop_back();
+      std::string name = NewName(subject.name);
+      entries.push_back({.event = std::move(event), .name = name, .first = now, .last = now});
+    }
+    queue_.Add(key);
+  }
+
+ private:
+  // The events of one object and reason.
+  struct Topic {
+    std::vector<Entry> entries;    // Only the last may be fully written: it is kept for repeats.
+    Clock::time_point paid_until;  // Each write moves it on by one refill.
+    Clock::time_point touched;
+    bool writing = false;
+    int tries = 0;
+
+    [[nodiscard]] bool Pending() const {
+      return !entries.empty() && entries.back().written < entries.back().count;
+    }
+  };
+
+  // Until the rate limit allows a write; zero or less if it does now.
+  [[nodiscard]] std::chrono::milliseconds Wait(const Topic& topic) const {
+    const auto debt = std::max(topic.paid_until - Clock::now(), Clock::duration());
+    return std::chrono::ceil<std::chrono::milliseconds>(debt) - (kBurst - 1) * refill_;
+  }
+
+  WorkQueue::Outcome Flush(const std::string& key) {
+    std::unique_lock lock(mutex_);
+    const auto found = topics_.find(key);
+    if (found == topics_.end()) return {};
+    Topic& topic = found->second;
+    if (!topic.Pending()) {
+      const auto memory = 4 * kBurst * refill_;
+      if (Clock::now() - topic.touched < memory) return {.again_after = memory};
+      topics_.erase(found);
+      return {};
+    }
+    if (const auto wait = Wait(topic); wait > 0ms && topic.tries == 0) return {.again_after = wait};
+    if (topic.entries.front().written == topic.entries.front().count) {
+      topic.entries.erase(topic.entries.begin());
+    }
+    if (topic.tries++ == 0) topic.paid_until = std::max(topic.paid_until, Clock::now()) + refill_;
+    const Entry entry = topic.entries.front();
+    topic.writing = true;
+    lock.unlock();
+    const Reply reply = Write(entry);
+    lock.lock();
+    topic.writing = false;
+    progress_.notify_all();
+
+    // A conflict means that an earlier try did land.
+    if (!reply && !reply.error().Conflict()) {
+      const bool passing = reply.error().Uncertain() || reply.error().status == 429;
+      if (passing && topic.tries < kMostTries) return {.again_after = topic.tries * refill_ / 15};
+      kDropped.Add();
+      telemetry::Debug("An event was dropped", {{"key", key}, {"error", reply.error().message}});
+    }
+    topic.tries = 0;
+    if (topic.entries.front().name == entry.name) topic.entries.front().written = entry.count;
+    return {.again_after = 0ms};
+  }
+
+  Reply Write(const Entry& entry) {
+    const std::string& subject_ns = entry.event.regarding.ns;
+    const std::string ns = subject_ns.empty() ? "default" : subject_ns;
+    if (entry.written > 0) {
+      Reply reply = client_.Patch(kEvents.Object(ns, entry.name), PatchType::kMerge,
+                                  '{' + Series(entry) + '}');
+      if (reply || !reply.error().NotFound()) return reply;
+    }
+    return client_.Create(kEvents.Collection(ns), Body(entry, instance_));
+  }
+
+  Client& client_;
+  const std::string instance_;
+  const std::chrono::milliseconds refill_;
+  std::mutex mutex_;
+  std::condition_variable progress_;
+  std::unordered_map<std::string, Topic> topics_;
+  WorkQueue queue_{"events", [this](const std::string& key) { return Flush(key); }};
+};
+
+EventRecorder::EventRecorder(Client& client, std::string instance, std::chrono::milliseconds refill)
+    : state_(std::make_unique<State>(client, std::move(instance), refill)) {}
+
+EventRecorder::~EventRecorder() = default;
+
+void EventRecorder::Record(Event event) { state_->Record(std::move(event)); }
+
+}  // namespace kube
