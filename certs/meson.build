@@ -1,1 +1,1 @@
-certs_sources = files()
+certs_sources = files('keeper.cc', 'registration.cc', 'secret.cc', 'watch.cc', 'x509.cc')

@@ -22,12 +22,15 @@ constexpr Lease::Duration kDeadHolderGrace = 1s;
 
 LeaseRecord DecodeLease(api::Json object) {
   const api::Json spec = object["spec"];
+  const auto number = [&](std::string_view key) {
+    return std::clamp<std::int64_t>(spec[key].Integer().value_or(0), 0, 2'000'000'000);
+  };
   return {.meta = api::DecodeMeta(object),
           .metadata = object["metadata"].Dump(),
           .holder = spec["holderIdentity"].String(),
           .acquired = spec["acquireTime"].String(),
-          .duration = std::chrono::seconds(spec["leaseDurationSeconds"].Integer().value_or(0)),
-          .transitions = spec["leaseTransitions"].Integer().value_or(0)};
+          .duration = std::chrono::seconds(number("leaseDurationSeconds")),
+          .transitions = number("leaseTransitions")};
 }
 
 std::chrono::milliseconds TimeSinceBoot() {
@@ -108,6 +111,7 @@ void Lease::Note(LeaseRecord record) {
 void Lease::NoteRemoval() {
   LeaseRecord record = record_.value_or(LeaseRecord());
   record.meta = {};
+  record.duration = std::min(record.duration, options_.duration);
   record.metadata = fmt::format(R"({{"name":{}}})", api::Quote(options_.name));
   Note(std::move(record));
 }

@@ -1,1 +1,1 @@
-serve_sources = files('command.cc')
+serve_sources = files('command.cc', 'process.cc', 'serve.cc')
