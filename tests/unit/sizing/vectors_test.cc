@@ -1,0 +1,100 @@
+// The recorded answers in tests/vectors.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "fixtures.h"
+#include "quota/plan/standalone_check.h"
+#include "spark/allocation.h"
+
+namespace {
+
+using api::Json;
+using namespace fixtures;
+
+void ExpectSamePod(const api::SizedShape& planned, Json recorded) {
+  const auto document = api::JsonDocument::Parse(R"({"spec":)" + recorded.Dump() + "}");
+  api::PodShape want = api::DecodePodShape(document->Root());
+  EXPECT_EQ(api::ToString(planned.requests), api::ToString(api::Requests(want)));
+  EXPECT_EQ(planned.shape.node_selector, want.node_selector);
+  // The recording lists Spark's container first. In the pod it is last.
+  std::ranges::rotate(want.containers, want.containers.begin() + 1);
+  ASSERT_EQ(planned.shape.containers.size(), want.containers.size());
+  for (std::size_t index = 0; index < want.containers.size(); ++index) {
+    EXPECT_EQ(planned.shape.containers[index].name, want.containers[index].name);
+    EXPECT_EQ(planned.shape.containers[index].limits, want.containers[index].limits);
+  }
+  EXPECT_EQ(planned.shape.init_containers.size(), want.init_containers.size());
+}
+
+TEST(Vectors, PodsAreThoseThatSparkBuilds) {
+  const auto vectors = ReadVectors("pod-sets.jsonl");
+  ASSERT_FALSE(vectors.empty());
+  for (const auto& vector : vectors) {
+    SCOPED_TRACE(vector.Root()["name"].Text());
+    const Json application = vector.Root()["application"];
+    const Json want = vector.Root()["spark"];
+    const quota::Plan plan = quota::MakePlan(application, api::JobKind::kApplication);
+    EXPECT_EQ(!plan.errors.empty(), static_cast<bool>(want["refused"])) << Fields(plan.errors);
+    if (want["refused"] || !plan.errors.empty()) continue;
+    ExpectSamePod(*plan.driver.sized, want["driver"]);
+    ExpectSamePod(*plan.executors.sized, want["executor"]);
+    spark::Findings findings("");
+    EXPECT_EQ(spark::ReadAllocation(spark::Conf(application["spec"], findings)).initial,
+              want["initialExecutors"].Integer());
+  }
+}
+
+std::string Requests(Json expected) {
+  api::Resources requests = api::DecodeResources(expected["other"]);
+  requests.Set(api::kCpu, std::stoll(expected["cpu"].String()));
+  requests.Set(api::kMemory, *expected["memoryMiB"].Integer() * kMi);
+  return api::ToString(requests);
+}
+
+TEST(Vectors, ReportedFaultsHaveTheRightOutcome) {
+  const auto vectors = ReadVectors("reports.jsonl");
+  ASSERT_FALSE(vectors.empty());
+  for (const auto& vector : vectors) {
+    SCOPED_TRACE(vector.Root()["name"].Text());
+    const Json want = vector.Root()["expect"];
+    const quota::Plan plan =
+        quota::MakePlan(vector.Root()["application"], api::JobKind::kApplication);
+    if (want["refused"]) {
+      ASSERT_EQ(plan.errors.size(), 1U) << Fields(plan.errors);
+      EXPECT_TRUE(plan.errors[0].field.contains(want["refused"].Text())) << plan.errors[0].field;
+      EXPECT_TRUE(plan.errors[0].message.contains(want["refused"].Text()))
+          << plan.errors[0].message;
+      continue;
+    }
+    ASSERT_EQ(Fields(plan.errors), "");
+    EXPECT_EQ(api::ToString(plan.driver.sized->requests), Requests(want["driver"]));
+    EXPECT_EQ(plan.executors.count, want["executors"].Integer());
+    ASSERT_EQ(plan.executors.sized != nullptr, static_cast<bool>(want["executor"]));
+    if (!want["executor"]) continue;
+    EXPECT_EQ(api::ToString(plan.executors.sized->requests), Requests(want["executor"]));
+  }
+}
+
+TEST(Vectors, ExecutorsGoWhereSparksMasterPutsThem) {
+  const auto vectors = ReadVectors("standalone.jsonl");
+  ASSERT_FALSE(vectors.empty());
+  for (const auto& vector : vectors) {
+    const Json given = vector.Root();
+    SCOPED_TRACE(given["name"].Text());
+    const auto application = api::JsonDocument::Parse(R"({"spec":)" + given.Dump() + "}");
+    std::vector<spark::Room> workers(static_cast<std::size_t>(*given["workers"].Integer()),
+                                     {.cores = *given["workerCores"].Integer(),
+                                      .memory_mib = *given["workerMemoryMiB"].Integer()});
+    const spark::Placement placement =
+        spark::Place(quota::ReadDemand(application->Root()).value(),
+                     {.spread = given["spreadOut"].IsTrue()}, workers);
+    EXPECT_EQ(placement.executors, given["spark"]["executors"].Integer());
+    EXPECT_EQ(placement.cores, given["spark"]["cores"].Integer());
+    EXPECT_EQ(
+        api::JsonArray(placement.executors_per_worker, [](auto n) { return std::to_string(n); }),
+        given["spark"]["executorsPerWorker"].Dump());
+  }
+}
+
+}  // namespace
