@@ -1,13 +1,15 @@
 """The commands behind scripts/cluster."""
 
+import os
 import signal
 import sys
+from pathlib import Path
 
 from .cluster import Cluster
 from .files import ROOT, kueue_binary
 from .process import kill_all
 
-DIRECTORY = ROOT / "build/cluster"
+DIRECTORY = Path(os.environ.get("SPARK_KUEUE_CLUSTER_DIR") or ROOT / "build/cluster").resolve()
 READY = "the stand-ins are running"
 
 
@@ -18,7 +20,10 @@ def up(bare):
     if not bare:
         process = cluster.process("stand-ins")
         try:
-            process.start([sys.executable, "-m", "harness", "stand-ins"], {"PYTHONPATH": str(ROOT / "tests/cluster")})
+            process.start(
+                [sys.executable, "-m", "harness", "stand-ins"],
+                {"PYTHONPATH": ROOT / "tests/cluster", "SPARK_KUEUE_CLUSTER_DIR": DIRECTORY},
+            )
             process.wait_until(lambda: READY in process.log())
         except BaseException:
             cluster.stop()

@@ -35,12 +35,15 @@ class Cluster:
     @classmethod
     def create(cls, directory, detached=False, controllers=True, product=True):
         """Starts a cluster and returns when all of it is ready. The stand-ins start separately."""
+        directory.mkdir(parents=True, exist_ok=True)
+        if any(directory.iterdir()) and not (directory / "ports.json").exists():
+            raise RuntimeError(f"{directory} holds files that are not a cluster's; move them or choose another folder")
         kill_all(directory)
-        shutil.rmtree(directory, ignore_errors=True)
-        directory.mkdir(parents=True)
+        shutil.rmtree(directory)
+        directory.mkdir()
+        (directory / "ports.json").write_text(json.dumps({name: free_port() for name in _PORTS}))
         write_keys(directory / "keys", [kueue.SERVICE])
         (directory / "keys/tokens.csv").write_text(f"{secrets.token_hex(16)},admin,admin,system:masters\n")
-        (directory / "ports.json").write_text(json.dumps({name: free_port() for name in _PORTS}))
         cluster = cls(directory, detached)
         try:
             cluster._start(controllers, product)

@@ -1,12 +1,15 @@
 """Background processes, known by pid files so that a later command can end them."""
 
 import contextlib
+import ipaddress
 import os
 import random
+import re
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -14,6 +17,7 @@ from .api import UNREACHABLE, ApiError
 from .waiting import wait_for
 
 START_TIMEOUT = 300
+_LISTEN = "0A"
 _handed_out = set()
 
 
@@ -38,6 +42,13 @@ def _start_time(pid):
     return None if state == "Z" and threads == "1" else started
 
 
+def _host(local_address):
+    """From the kernel's notation: 32-bit words in hexadecimal, in the machine's byte order."""
+    words = re.findall(".{8}", local_address.partition(":")[0])
+    address = ipaddress.ip_address(b"".join(int(word, 16).to_bytes(4, sys.byteorder) for word in words))
+    return str(getattr(address, "ipv4_mapped", None) or address)
+
+
 class Process:
     def __init__(self, directory, name, detached=False):
         """Unless `detached`, the process ends with this one."""
@@ -48,6 +59,7 @@ class Process:
         self._child = None
 
     def start(self, command, env=None):
+        """`env` changes the environment. None as a value removes a variable."""
         if self.pid:
             raise RuntimeError(f"{self.name} is running already")
         # The kernel sends the signal when the starting *thread* ends.
@@ -60,7 +72,7 @@ class Process:
                 stdout=log,
                 stderr=log,
                 cwd=self.log_file.parent,
-                env={**os.environ, **(env or {})},
+                env={key: str(value) for key, value in {**os.environ, **(env or {})}.items() if value is not None},
                 start_new_session=True,
             )
         self._pid_file.write_text(f"{self._child.pid} {_start_time(self._child.pid)}")
@@ -83,13 +95,23 @@ class Process:
         """Whether it has ended without `stop` or `kill`."""
         return self._pid_file.exists() and not self.pid
 
+    def listening_hosts(self):
+        """The addresses of its listening TCP sockets."""
+        sockets = set()
+        for descriptor in Path(f"/proc/{self.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                sockets.add(os.readlink(descriptor))
+        tables = [table for table in (Path("/proc/net/tcp"), Path("/proc/net/tcp6")) if table.exists()]
+        rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
+        return {_host(row[1]) for row in rows if row[3] == _LISTEN and f"socket:[{row[9]}]" in sockets}
+
     def log(self):
         return self.log_file.read_text(errors="replace")
 
     def send(self, number):
         if pid := self.pid:
             with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, number)
+                os.killpg(pid, number)
 
     def stop(self, number=signal.SIGTERM):
         """Returns the exit code if this object started the process."""

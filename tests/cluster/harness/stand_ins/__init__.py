@@ -13,13 +13,11 @@ from .operator_clusters import ClusterOperator
 
 class StandIns:
     def __init__(self, api, mirrors, log_file):
-        self._log = logging.Logger("stand-ins")
+        self.log = logging.Logger("stand-ins")
         self._handler = logging.FileHandler(log_file)
         self._handler.setFormatter(logging.Formatter("%(asctime)s %(threadName)s: %(message)s"))
-        self._log.addHandler(self._handler)
-        self._loops = [
-            kind(api, mirrors, self._log) for kind in (ApplicationOperator, ClusterOperator, Driver, Kubelet)
-        ]
+        self.log.addHandler(self._handler)
+        self._loops = [kind(api, mirrors, self.log) for kind in (ApplicationOperator, ClusterOperator, Driver, Kubelet)]
 
     def start(self):
         for loop in self._loops:

@@ -1,0 +1,81 @@
+"""What happens to a SparkApplication when it is submitted."""
+
+import json
+
+import pytest
+from harness import ApiError, application, dynamic, elastic, reserve_max
+from harness.objects import ELASTIC, QUEUED, RESERVE_MAX, dig, merged, pod_sets
+
+NOT_PODS = [{"spark.master": "spark://elsewhere:7077"}, {"spark.kubernetes.driver.master": "local[*]"}]
+
+
+def test_dynamic_allocation_without_an_annotation_is_refused_naming_both(ns):
+    message = ns.refusal(dynamic("etl", 1, 4))
+    for word in ("etl", "spark.dynamicAllocation.enabled", RESERVE_MAX, ELASTIC):
+        assert word in message
+
+
+def test_reserving_without_a_maximum_is_refused(ns):
+    assert "spark.dynamicAllocation.maxExecutors" in ns.refusal(reserve_max("etl", 1, None))
+
+
+def test_the_older_api_version_is_checked_too(ns):
+    assert RESERVE_MAX in ns.refusal(merged(dynamic("etl", 1, 4), {"apiVersion": "spark.apache.org/v1beta1"}))
+
+
+def test_a_refusal_names_every_bad_key_with_its_value(ns):
+    message = ns.refusal(application("etl", conf={"spark.executor.memory": "1.5g", "spark.driver.cores": "two"}))
+    for word in ("etl", "spark.executor.memory", "1.5g", "spark.driver.cores", "two"):
+        assert word in message
+
+
+def test_an_edit_is_checked_like_a_submission(ns, hand):
+    job = ns.submit(application("etl", 2))
+    with pytest.raises(ApiError, match=RESERVE_MAX):
+        job.configure({"spark.dynamicAllocation.enabled": "true"})
+
+
+@pytest.mark.parametrize("conf", NOT_PODS, ids=["standalone", "local"])
+def test_executors_that_are_not_pods_need_no_annotation_and_no_quota(ns, conf):
+    queue = ns.queue(cpu=1)
+    job = ns.submit(dynamic("etl", 1, 50, conf=conf)).wait_running(0)
+    assert pod_sets(job.base()) == {"driver": 1}
+    queue.wait_usage(1)
+
+
+def test_a_queued_application_gets_marks_for_its_pods_and_no_start_timeout(ns):
+    spec = ns.create(application("etl", 2), dry_run=True)["spec"]
+    for role in ("driver", "executor"):
+        assert f"spark.kubernetes.{role}.label.{QUEUED}" in spec["sparkConf"]
+        assert f"{role}Spec" not in spec
+    assert dig(spec, "applicationTolerations", "applicationTimeoutConfig", "driverStartTimeoutMillis") <= 0
+
+
+def test_a_second_pass_changes_nothing(ns):
+    first = ns.create(elastic("etl"), dry_run=True)
+    assert ns.create(merged(elastic("etl"), {"spec": first["spec"]}), dry_run=True)["spec"] == first["spec"]
+
+
+def test_an_application_with_no_queue_is_left_as_it_is(ns):
+    manifest = dynamic("etl", conf={"spark.executor.memory": "1.5g"}, queue=None)
+    assert ns.create(manifest, dry_run=True)["spec"] == manifest["spec"]
+
+
+def test_warnings_reach_kubectl(ns, cluster):
+    manifest = json.dumps(application("etl", conf={"spark.executor.Memory": "4g"}))
+    result = cluster.kubectl("create", "--dry-run=server", "-n", ns.name, "-f", "-", stdin=manifest)
+    assert result.returncode == 0, result.stderr
+    assert "Warning:" in result.stderr
+    assert "spark.executor.Memory" in result.stderr
+
+
+def test_only_objects_that_name_a_queue_depend_on_the_webhooks(ns, product):
+    ns.queue()
+    queued = ns.submit(application("queued", 1)).wait_running(1)
+    with product.stopped():
+        with pytest.raises(ApiError, match="failed calling webhook"):
+            ns.submit(application("late", 1))
+        unqueued = ns.submit(dynamic("unqueued", 2, queue=None)).wait_running(2)
+        unqueued.wait_state("RunningHealthy")
+        queued.patch({"metadata": {"labels": {"team": "data"}}})
+    assert not unqueued.workloads()
