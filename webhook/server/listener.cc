@@ -1,6 +1,7 @@
 #include "webhook/server/listener.h"
 
 #include <malloc.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -12,7 +13,6 @@
 #include <utility>
 
 #include "kube/alarm.h"
-#include "telemetry/log.h"
 #include "telemetry/metrics.h"
 
 namespace webhook {
@@ -21,10 +21,16 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = Peer::Clock;
 
-constexpr int kRetireAfterMilliseconds = 10'000;
+constexpr std::size_t kBurstOfConnections = 32;
 constexpr int kAcceptsPerTurn = 64;
 
 const telemetry::Gauge kConnections("http_connections", "Open connections, by port.");
+
+std::size_t Cores() {
+  cpu_set_t allowed{};
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return 1;
+  return static_cast<std::size_t>(CPU_COUNT(&allowed));
+}
 
 }  // namespace
 
@@ -39,7 +45,10 @@ Listener::Listener(Descriptor socket, Options options)
       !Arm(EPOLL_CTL_ADD, socket_.get(), EPOLLIN | EPOLLONESHOT, this)) {
     throw std::system_error(errno, std::generic_category(), "cannot watch the port");
   }
-  AddWorker();
+  crew_.emplace(Crew::Options{.awake = std::min(Cores(), commons_.limits.cores),
+                              .most = commons_.limits.threads,
+                              .wait = [this] { return AwaitEvent(); },
+                              .work = [this](void* owner) { Handle(owner); }});
   sweeper_ = std::jthread([this](const std::stop_token& stop) { Sweep(stop); });
 }
 
@@ -51,13 +60,6 @@ Listener::~Listener() {
   const auto deadline = Clock::now() + 5s;
   while (Busy() && Clock::now() < deadline) std::this_thread::sleep_for(10ms);
 
-  sweeper_ = {};
-  Threads workers;
-  {
-    const std::scoped_lock lock(workers_mutex_);
-    stopping_ = true;
-    workers.splice(workers.end(), workers_);
-  }
   eventfd_write(stop_signal_.get(), 1);
 }
 
@@ -66,45 +68,17 @@ bool Listener::Arm(int operation, int descriptor, unsigned events, void* owner) 
   return epoll_ctl(epoll_.get(), operation, descriptor, &event) == 0;
 }
 
-void Listener::AddWorker() {
-  const std::scoped_lock lock(workers_mutex_);
-  if (stopping_ || workers_.size() >= commons_.limits.threads) return;
-  const auto place = workers_.emplace(workers_.end());
-  ++idle_;
-  try {
-    *place = std::jthread([this, place] { Work(place); });
-  } catch (const std::system_error& error) {
-    telemetry::Warn("Could not start a thread", {{"error", error.what()}});
-    --idle_;
-    workers_.erase(place);
+void* Listener::AwaitEvent() const {
+  epoll_event event{};
+  while (epoll_wait(epoll_.get(), &event, 1, -1) < 0 && errno == EINTR) {
   }
+  return event.data.ptr;
 }
 
-void Listener::Work(Threads::iterator self) {
-  while (true) {
-    epoll_event event{};
-    const int count = epoll_wait(epoll_.get(), &event, 1, kRetireAfterMilliseconds);
-    if (count == 0 && Retire(self)) return;
-    if (count != 1) continue;
-    if (event.data.ptr == nullptr) return;
-    if (--idle_ == 0) AddWorker();
-    if (event.data.ptr == this) {
-      Accept();
-      if (accepting_) Arm(EPOLL_CTL_MOD, socket_.get(), EPOLLIN | EPOLLONESHOT, this);
-    } else {
-      Serve(*static_cast<Peer*>(event.data.ptr));
-    }
-    ++idle_;
-  }
-}
-
-bool Listener::Retire(Threads::iterator self) {
-  const std::scoped_lock lock(workers_mutex_);
-  // Two stay, so that a lone request starts no thread.
-  int idle = idle_;
-  if (stopping_ || idle <= 2 || !idle_.compare_exchange_strong(idle, idle - 1)) return false;
-  retired_.splice(retired_.end(), workers_, self);
-  return true;
+void Listener::Handle(void* owner) {
+  if (owner != this) return Serve(*static_cast<Peer*>(owner));
+  Accept();
+  if (accepting_) Arm(EPOLL_CTL_MOD, socket_.get(), EPOLLIN | EPOLLONESHOT, this);
 }
 
 void Listener::Accept() {
@@ -147,20 +121,20 @@ void Listener::Serve(Peer& peer) {
 
 void Listener::Sweep(const std::stop_token& stop) {
   kube::Alarm alarm;
+  std::size_t peak = 0;
   while (!stop.stop_requested()) {
-    {
-      const std::scoped_lock lock(peers_mutex_);
-      const auto now = Clock::now();
-      for (const auto& peer : peers_ | std::views::values) peer->EnforceDeadline(now);
-      kConnections.Set({{"port", name_}}, static_cast<double>(peers_.size()));
+    std::unique_lock lock(peers_mutex_);
+    const auto now = Clock::now();
+    for (const auto& peer : peers_ | std::views::values) peer->EnforceDeadline(now);
+    const std::size_t open = peers_.size();
+    lock.unlock();
+
+    kConnections.Set({{"port", name_}}, static_cast<double>(open));
+    peak = std::max(peak, open);
+    if (peak > 2 * open + kBurstOfConnections) {
+      malloc_trim(0);  // A burst is over: give its memory back.
+      peak = open;
     }
-    Threads retired;
-    {
-      const std::scoped_lock lock(workers_mutex_);
-      retired.swap(retired_);
-    }
-    // A burst is over: give its memory back.
-    if (!std::exchange(retired, {}).empty()) malloc_trim(0);
     alarm.Sleep(250ms, stop);
   }
 }

@@ -1,18 +1,16 @@
 // Serves HTTP on one port. Threads take turns at one epoll set, and the one that sees a request
-// reads, answers and writes it. Whenever the last idle thread gets work, another starts, so a
-// handler that blocks delays nobody else.
+// reads, answers and writes it.
 #pragma once
 
 #include <atomic>
-#include <chrono>
-#include <cstddef>
-#include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <unordered_map>
 
+#include "webhook/server/crew.h"
 #include "webhook/server/peer.h"
 #include "webhook/server/socket.h"
 
@@ -36,11 +34,9 @@ class Listener {
   void Drain() { commons_.draining = true; }
 
  private:
-  using Threads = std::list<std::jthread>;
-
-  void AddWorker();
-  void Work(Threads::iterator self);
-  bool Retire(Threads::iterator self);
+  // A Peer, or this listener for a new connection, or null at the end.
+  [[nodiscard]] void* AwaitEvent() const;
+  void Handle(void* owner);
   void Accept();
   void Serve(Peer& peer);
   void Sweep(const std::stop_token& stop);
@@ -58,11 +54,7 @@ class Listener {
   std::mutex peers_mutex_;
   std::unordered_map<const Peer*, std::unique_ptr<Peer>> peers_;
 
-  std::atomic<int> idle_ = 0;
-  std::mutex workers_mutex_;
-  bool stopping_ = false;
-  Threads workers_;
-  Threads retired_;
+  std::optional<Crew> crew_;
   std::jthread sweeper_;
 };
 

@@ -1,4 +1,5 @@
 server_sources = files(
+  'crew.cc',
   'framing.cc',
   'listener.cc',
   'peer.cc',

@@ -24,7 +24,8 @@ struct Limits {
   // In the middle of a request.
   std::chrono::milliseconds silence = std::chrono::seconds(2);
   std::size_t connections = 2048;
-  std::size_t threads = 256;
+  std::size_t cores = 4;
+  std::size_t threads = 256;  // With those that wait in a handler.
   // For all requests that are being read or answered. Large ones may use only half.
   std::size_t memory = std::size_t{64} << 20U;
 };
