@@ -1,6 +1,9 @@
 """The Spark operator's CRDs: the real ones if they are at hand, else small ones that prune alike."""
 
+import contextlib
+
 from . import specs
+from .api import path
 from .files import UPSTREAM, read_yaml
 from .objects import is_true, merged
 from .waiting import wait_equal, wait_for
@@ -60,12 +63,26 @@ def install(api, definitions):
         wait_for(lambda crd=crd: is_true(api.refresh(crd), "Established"), "a CRD to be established")
 
 
+@contextlib.contextmanager
+def _until_old_watches_end(api):
+    """Watches outlive a change to their CRD by a second, and prune by the old schema meanwhile."""
+    with contextlib.ExitStack() as stack:
+        watches = []
+        for kind in NAMES:
+            connection = stack.enter_context(contextlib.closing(api.connect()))
+            watches.append(api.send(connection, "GET", path(kind, "default"), watch="true"))
+        yield
+        for watch in watches:
+            watch.read()
+
+
 def set_suspend_field(api, present):
     """Adds or removes `spec.suspend`, which the CRDs of operator 1.1 have."""
     field = "/spec/versions/1/schema/openAPIV3Schema/properties/spec/properties/suspend"
     change = {"op": "add", "path": field, "value": {"type": "boolean"}} if present else {"op": "remove", "path": field}
-    for crd_name in NAMES.values():
-        api.patch({"kind": "CustomResourceDefinition", "metadata": {"name": crd_name}}, [change])
+    with _until_old_watches_end(api):
+        for crd_name in NAMES.values():
+            api.patch({"kind": "CustomResourceDefinition", "metadata": {"name": crd_name}}, [change])
     for job in (specs.application("probe", queue=None), specs.spark_cluster("probe", queue=None)):
         probe = merged(job, {"metadata": {"namespace": "default"}, "spec": {"suspend": True}})
         wait_equal(lambda probe=probe: "suspend" in api.create(probe, dry_run=True)["spec"], present)

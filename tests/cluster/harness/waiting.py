@@ -11,6 +11,8 @@ TIMEOUT = float(os.environ.get("SPARK_KUEUE_TEST_TIMEOUT", "60"))
 def _describe(condition, what):
     if what:
         return what
+    if inspect.ismethod(condition):
+        return condition.__qualname__
     try:
         return " ".join(inspect.getsource(condition).split())
     except (OSError, TypeError):
@@ -30,7 +32,7 @@ def wait_for(condition, what=None, timeout=None):
         except AssertionError as error:
             last = error
         if time.monotonic() > deadline:
-            raise AssertionError(f"waited {timeout:g} s for: {_describe(condition, what)}\nlast seen: {last!r}")
+            raise AssertionError(f"waited {timeout:g} s for: {_describe(condition, what)}\nlast seen: {last}")
         time.sleep(pause)
         pause = min(pause * 1.4, 0.3)
 
@@ -41,7 +43,7 @@ def wait_equal(read, expected, what=None, timeout=None):
 
     def equal():
         value = read()
-        assert value == expected, f"{value!r}, not {expected!r}"
+        assert value == expected, f"{value!r:.1000}, not {expected!r}"
         return True
 
     wait_for(equal, _describe(read, what), timeout)
