@@ -24,3 +24,5 @@ foreach area : ['api', 'sizing', 'kube', 'status', 'ledger', 'hooks']
   alias_target('unit-' + area, program)
 endforeach
 alias_target('unit-tests', unit_tests)
+
+subdir('bench')

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 
 #include "api/hash.h"
+#include "api/strings.h"
 
 namespace status {
 namespace {
@@ -58,8 +58,7 @@ Stage DecodeStage(api::Json status) {
   // These two do not tell the outcome. The history does, under keys that count up.
   std::int64_t latest = -1;
   for (const auto& [key, state] : status["stateTransitionHistory"].Members()) {
-    std::int64_t position = -1;
-    std::from_chars(key.begin(), key.end(), position);
+    const auto position = api::ParseCount<std::int64_t>(key).value_or(-1);
     const Stage then = StageOf(state);
     if (position > latest && (then == Stage::kSucceeded || then == Stage::kFailed)) {
       latest = position;

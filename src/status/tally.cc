@@ -1,9 +1,10 @@
 #include "status/tally.h"
 
 #include <algorithm>
-#include <charconv>
 #include <tuple>
 #include <utility>
+
+#include "api/strings.h"
 
 namespace status {
 namespace {
@@ -28,20 +29,14 @@ bool Ended(ExecutorState state) {
   return state == ExecutorState::kCompleted || state == ExecutorState::kFailed;
 }
 
-// Spark ends an executor's name with its id, which is all that a recorded entry has for an age.
-std::int64_t NumberIn(std::string_view name) {
-  name.remove_prefix(name.rfind('-') + 1);
-  std::int64_t number = 0;
-  std::from_chars(name.begin(), name.end(), number);
-  return number;
-}
-
 void Recall(const Fields& recorded, Memory& memory) {
   memory.had_executor = recorded.Any();
   memory.max_id = recorded.max_id;
   if (!recorded.states) return;
   for (const auto& [name, state] : *recorded.states) {
-    memory.entries[name] = {.number = NumberIn(name), .state = state};
+    // Spark ends an executor's name with its id, which is all the age that a record has.
+    memory.entries[name] = {.number = api::ParseOrdinal<std::int64_t>(name).value_or(0),
+                            .state = state};
   }
 }
 

@@ -1,2 +1,10 @@
-sources = files()
-needs = [api_dep]
+sources = files(
+  'application_test.cc',
+  'crd_test.cc',
+  'hook_test.cc',
+  'settings_test.cc',
+  'tally_test.cc',
+  'world.cc',
+  'writer_test.cc',
+)
+needs = [hooks_dep]
