@@ -1,1 +1,15 @@
-admin_sources = files('command.cc')
+admin_sources = files(
+  'command.cc',
+  'common.cc',
+  'doctor/access.cc',
+  'doctor/components.cc',
+  'doctor/doctor.cc',
+  'doctor/installation.cc',
+  'doctor/queues.cc',
+  'doctor/round_trips.cc',
+  'reading.cc',
+  'status/rows.cc',
+  'status/status.cc',
+  'uninstall/remains.cc',
+  'uninstall/uninstall.cc',
+)

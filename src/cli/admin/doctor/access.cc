@@ -1,0 +1,179 @@
+// What the service accounts involved may do, as the API server's authorizer sees it.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <map>
+
+#include "api/json_object.h"
+#include "api/names.h"
+#include "cli/admin/doctor/checks.h"
+#include "cli/admin/reading.h"
+#include "status/application.h"
+#include "status/crd.h"
+
+namespace admin::doctor {
+namespace {
+
+constexpr std::string_view kSpark = "spark.apache.org";
+constexpr std::string_view kKueue = "kueue.x-k8s.io";
+
+struct Account {
+  std::string ns;
+  std::string name;
+
+  auto operator<=>(const Account&) const = default;
+};
+
+struct Need {
+  std::string_view group;
+  std::string_view resource;  // Or resource/subresource.
+  std::vector<const char*> verbs;
+  std::string name;
+  std::string ns;
+};
+
+std::string Review(const Account& account, const Need& need, std::string_view verb) {
+  const std::size_t slash = std::min(need.resource.find('/'), need.resource.size());
+  const std::vector<std::string> groups{"system:authenticated", "system:serviceaccounts",
+                                        "system:serviceaccounts:" + account.ns};
+  const std::string attributes =
+      api::JsonObject()
+          .AddText("group", need.group)
+          .AddText("resource", need.resource.substr(0, slash))
+          .AddText("subresource", need.resource.substr(std::min(slash + 1, need.resource.size())))
+          .AddText("verb", verb)
+          .AddText("name", need.name)
+          .AddText("namespace", need.ns)
+          .Dump();
+  return fmt::format(
+      R"({{"spec":{{"user":{},"groups":{},"resourceAttributes":{}}}}})",
+      api::Quote(fmt::format("system:serviceaccount:{}:{}", account.ns, account.name)),
+      api::JsonArray(groups, api::Quote), attributes);
+}
+
+// Adds one failure for all that the account lacks.
+void Require(kube::Client& client, const Account& account, const std::vector<Need>& needs,
+             std::string fix, Findings& found) {
+  std::vector<std::string> lacks;
+  for (const Need& need : needs) {
+    std::vector<std::string_view> denied;
+    for (const std::string_view verb : need.verbs) {
+      const kube::Reply reply = client.Create("/apis/authorization.k8s.io/v1/subjectaccessreviews",
+                                              Review(account, need, verb));
+      if (!reply) return found.push_back(Unanswered(reply.error()));
+      if (!reply->Root()["status"]["allowed"].IsTrue()) denied.push_back(verb);
+    }
+    if (denied.empty()) continue;
+    lacks.push_back(fmt::format("{} {}", fmt::join(denied, ", "), need.resource));
+  }
+  if (lacks.empty()) return;
+  found.push_back(Failure(fmt::format("ServiceAccount {}/{} may not {}", account.ns, account.name,
+                                      fmt::join(lacks, "; ")),
+                          std::move(fix)));
+}
+
+std::vector<Need> OurNeeds(const std::string& ns, const api::Settings& settings) {
+  constexpr std::string_view kAdmission = "admissionregistration.k8s.io";
+  constexpr std::string_view kExtensions = "apiextensions.k8s.io";
+  const std::string crd = status::CrdName(api::JobKind::kApplication);
+  std::vector<Need> needs{
+      {kSpark, "sparkapplications", {"get", "list", "watch", "patch"}},
+      {kSpark, "sparkclusters", {"get", "list", "watch", "patch"}},
+      {kSpark, "sparkapplications/status", {"patch"}},
+      {"", "pods", {"get", "list", "watch", "create", "patch", "delete"}},
+      {"", "pods/resize", {"patch"}},
+      {"", "namespaces", {"list"}},
+      {"", "nodes", {"list"}},
+      {kKueue, "workloads", {"get", "list", "watch", "create", "patch", "delete"}},
+      {kKueue, "workloads/status", {"patch"}},
+      {"scheduling.k8s.io", "priorityclasses", {"list", "watch"}},
+      {"events.k8s.io", "events", {"create", "patch"}},
+      {kExtensions, "customresourcedefinitions", {"list", "watch"}, crd},
+      {kAdmission, "mutatingwebhookconfigurations", {"list", "watch", "patch"}, kWebhooksName},
+      {kAdmission, "validatingwebhookconfigurations", {"list", "watch", "patch"}, kWebhooksName},
+      {"", "configmaps", {"list", "watch"}, kSettingsName, ns},
+      {"", "secrets", {"get", "list", "watch", "update"}, kSecretName, ns},
+      {"coordination.k8s.io", "leases", {"get", "list", "watch", "update"}, kName, ns},
+  };
+  for (const char* resource :
+       {"localqueues", "clusterqueues", "cohorts", "resourceflavors", "workloadpriorityclasses"}) {
+    needs.push_back({kKueue, resource, {"list", "watch"}});
+  }
+  if (settings.repair_crd)
+    needs.push_back({kExtensions, "customresourcedefinitions", {"patch"}, crd});
+  if (settings.delete_after_deactivated != api::Duration::zero()) {
+    needs.push_back({kSpark, "sparkapplications", {"delete"}});
+    needs.push_back({kSpark, "sparkclusters", {"delete"}});
+  }
+  return needs;
+}
+
+}  // namespace
+
+Findings CheckOurAccess(const Subject& subject) {
+  const api::Settings settings =
+      ReadSettings(subject.client, subject.install_ns).value_or(api::ParsedSettings()).settings;
+  Findings found;
+  Require(subject.client, {subject.install_ns, kName}, OurNeeds(subject.install_ns, settings),
+          std::string(kReinstall) +
+              "; the chart's roles follow its values settings.repairCRD and "
+              "settings.deleteAfterDeactivated",
+          found);
+  return OrOk(found, "spark-kueue has the rights that it needs");
+}
+
+Findings CheckKueuesAccess(const Subject& subject) {
+  Account account{"kueue-system", "kueue-controller-manager"};
+  if (subject.kueue) account = {subject.kueue->ns, subject.kueue->service_account};
+  Findings found;
+  Require(subject.client, account,
+          {{kSpark, "sparkapplications", {"get", "list", "watch"}},
+           {kSpark, "sparkclusters", {"get", "list", "watch"}}},
+          fmt::format("set the chart's values kueue.grantAccess=true, kueue.namespace={} and "
+                      "kueue.serviceAccount={}",
+                      account.ns, account.name),
+          found);
+  return OrOk(found, "Kueue may read both Spark kinds");
+}
+
+Findings CheckDriversAccess(const Subject& subject) {
+  struct Uses {
+    bool dynamic_allocation = false;
+    bool resize = false;
+  };
+  std::map<Account, Uses> accounts;
+  const Result listed = ForEach(
+      subject.client,
+      kube::WithSelectors(kube::kSparkApplications.Collection(subject.jobs_ns), names::kQueueLabel),
+      [&](api::Json job) {
+        const api::Json conf = job["spec"]["sparkConf"];
+        std::string name = conf["spark.kubernetes.authenticate.driver.serviceAccountName"].String();
+        if (name.empty()) {
+          name =
+              job["spec"]["driverSpec"]["podTemplateSpec"]["spec"]["serviceAccountName"].String();
+        }
+        Uses& uses = accounts[{api::DecodeMeta(job).ns, name.empty() ? "default" : name}];
+        uses.dynamic_allocation |= status::DecodeApplication(job).dynamic_allocation;
+        uses.resize |= conf["spark.plugins"].Text().contains("ExecutorResizePlugin");
+      });
+  if (!listed) return {Unanswered(listed.error())};
+  if (accounts.empty()) return {Skipped("no application names a queue yet")};
+
+  Findings found;
+  for (const auto& [account, uses] : accounts) {
+    if (uses.dynamic_allocation) {
+      Require(subject.client, account, {{"", "pods", {"deletecollection"}, "", account.ns}},
+              fmt::format("add {{namespace: {}, name: {}}} to the chart's value "
+                          "driverServiceAccounts, or Spark cannot drop surplus executors",
+                          account.ns, account.name),
+              found);
+    }
+    if (uses.resize) {
+      Require(subject.client, account, {{"", "pods/resize", {"patch"}, "", account.ns}},
+              "grant the Role in manifests/examples/resize.yaml", found);
+    }
+  }
+  return OrOk(found, "drivers may drop and resize executors where they need to");
+}
+
+}  // namespace admin::doctor

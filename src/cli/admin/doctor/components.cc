@@ -1,0 +1,150 @@
+// Kubernetes, Kueue and the Spark operator.
+#include <fmt/format.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "cli/admin/doctor/checks.h"
+#include "status/crd.h"
+
+namespace admin::doctor {
+namespace {
+
+using Version = std::pair<int, int>;
+
+// Of "v1.34.3-gke.1" or "0.17.0". Nothing for a tag such as "main".
+std::optional<Version> ParseVersion(std::string_view text) {
+  if (text.starts_with('v')) text.remove_prefix(1);
+  Version version;
+  const auto major = std::from_chars(text.begin(), text.end(), version.first);
+  if (major.ec != std::errc() || major.ptr == text.end() || *major.ptr != '.') return std::nullopt;
+  if (std::from_chars(major.ptr + 1, text.end(), version.second).ec != std::errc()) {
+    return std::nullopt;
+  }
+  return version;
+}
+
+Finding CheckRelease(const std::optional<Component>& component, std::string_view title,
+                     Version least) {
+  const std::string needed = fmt::format("{}.{} or later", least.first, least.second);
+  const std::string by_hand = fmt::format("see for yourself that it runs, and is {}", needed);
+  if (!component) return Warning(fmt::format("found no Deployment of {}", title), by_hand);
+  std::string_view tag = component->image;
+  tag = tag.substr(0, tag.find('@'));
+  tag.remove_prefix(tag.find_last_of(":/") + 1);
+  const auto version = ParseVersion(tag);
+  if (!version) return Warning(fmt::format("{} names no version", component->image), by_hand);
+  if (*version >= least) return Ok(fmt::format("{} {}", title, tag));
+  return Failure(fmt::format("{} is {}", title, tag), "upgrade it to " + needed);
+}
+
+std::expected<std::vector<std::string>, std::string> ExternalFrameworks(const std::string& config) {
+  try {
+    YAML::Node root = YAML::Load(config);
+    return root["integrations"]["externalFrameworks"].as<std::vector<std::string>>(
+        std::vector<std::string>());
+  } catch (const YAML::Exception& error) {
+    return std::unexpected(error.what());
+  }
+}
+
+Findings CheckKueueConfig(const std::string& config, const std::string& place) {
+  const auto listed = ExternalFrameworks(config);
+  if (!listed) return {Failure(place + " cannot be read: " + listed.error(), "correct its YAML")};
+  Findings found;
+  for (const api::JobKind kind : {api::JobKind::kApplication, api::JobKind::kCluster}) {
+    const std::string entry = fmt::format("{}.v1.spark.apache.org", api::KindName(kind));
+    if (std::ranges::contains(*listed, entry)) continue;
+    found.push_back(Failure(
+        fmt::format("Kueue does not know {}, so it may charge its pods twice", api::KindName(kind)),
+        fmt::format("add {} to integrations.externalFrameworks in {}, and restart Kueue", entry,
+                    place)));
+  }
+  return OrOk(found, "both Spark kinds are in " + place);
+}
+
+}  // namespace
+
+std::optional<Component> FindComponent(kube::Client& client, std::string_view name) {
+  std::optional<Component> found;
+  const std::string selector = fmt::format("app.kubernetes.io/name={}", name);
+  const Result listed = ForEach(
+      client, kube::WithSelectors(kDeployments.Collection(), selector), [&](api::Json deployment) {
+        // Kueue's dashboard may have the same label.
+        if (deployment["metadata"]["name"].Text().contains("kueueviz")) return;
+        const api::Json pod = deployment["spec"]["template"]["spec"];
+        found = {.ns = deployment["metadata"]["namespace"].String(),
+                 .image = pod["containers"].At(0)["image"].String(),
+                 .service_account = pod["serviceAccountName"].String()};
+        for (const api::Json volume : pod["volumes"].Items()) {
+          if (volume["configMap"])
+            found->config_maps.push_back(volume["configMap"]["name"].String());
+        }
+      });
+  return listed ? found : std::nullopt;
+}
+
+Findings CheckKubernetes(const Subject& subject) {
+  const kube::Reply reply = subject.client.Get("/version");
+  if (!reply) return {Unanswered(reply.error())};
+  const std::string text = reply->Root()["gitVersion"].String();
+  const Version version = ParseVersion(text).value_or(Version());
+  if (version < Version(1, 30)) {
+    return {
+        Failure("Kubernetes " + text + " lacks admission policies", "upgrade to 1.30 or later")};
+  }
+  return {Ok("Kubernetes " + text + (version < Version(1, 33) ? ", without pod resize" : ""))};
+}
+
+Findings CheckKueue(const Subject& subject) {
+  const kube::Reply api = subject.client.Get(std::string(kube::kKueueRoot));
+  if (api) return {CheckRelease(subject.kueue, "Kueue", {0, 17})};
+  if (!api.error().NotFound()) return {Unanswered(api.error())};
+  return {
+      Failure("the cluster does not serve kueue.x-k8s.io/v1beta2", "install Kueue 0.17 or later")};
+}
+
+Findings CheckOperator(const Subject& subject) {
+  for (const api::JobKind kind : {api::JobKind::kApplication, api::JobKind::kCluster}) {
+    const kube::Reply served =
+        subject.client.Get(kube::WithQuery(kube::JobResource(kind).Collection(), "limit", "1"));
+    if (served) continue;
+    if (!served.error().NotFound()) return {Unanswered(served.error())};
+    return {Failure(
+        fmt::format("the cluster does not serve {} in spark.apache.org/v1", api::KindName(kind)),
+        "install the Apache Spark operator 1.0 or later, with its CRDs")};
+  }
+  return {CheckRelease(subject.spark_operator, "the Spark operator", {1, 0})};
+}
+
+Findings CheckExternalFrameworks(const Subject& subject) {
+  const Component kueue = subject.kueue.value_or(
+      Component{.ns = "kueue-system", .config_maps = {"kueue-manager-config"}});
+  for (const std::string& name : kueue.config_maps) {
+    const kube::Reply map = subject.client.Get(kube::kConfigMaps.Object(kueue.ns, name));
+    if (!map && !map.error().NotFound()) return {Unanswered(map.error())};
+    const api::Json config =
+        map ? map->Root()["data"]["controller_manager_config.yaml"] : api::Json();
+    if (config) {
+      return CheckKueueConfig(config.String(), fmt::format("ConfigMap {}/{}", kueue.ns, name));
+    }
+  }
+  return {Warning("found no ConfigMap with Kueue's configuration",
+                  "see for yourself that its integrations.externalFrameworks lists "
+                  "SparkApplication.v1.spark.apache.org and SparkCluster.v1.spark.apache.org")};
+}
+
+Findings CheckCrdFields(const Subject& subject) {
+  const std::string name = status::CrdName(api::JobKind::kApplication);
+  const kube::Reply crd = subject.client.Get(kube::kCrds.Object("", name));
+  if (!crd) {
+    return {crd.error().NotFound() ? Skipped("there is no CRD yet") : Unanswered(crd.error())};
+  }
+  if (!status::DecodeCrd(crd->Root()).repair) return {Ok("the CRD has the executor fields")};
+  return {Failure("the CRD " + name + " lacks executor fields or columns",
+                  "let a replica lead with the setting repairCRD on, or run `kubectl patch crd " +
+                      name + " --type json --patch-file manifests/crd-patch.json`")};
+}
+
+}  // namespace admin::doctor

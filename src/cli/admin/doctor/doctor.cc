@@ -1,0 +1,92 @@
+#include "cli/admin/doctor/doctor.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <utility>
+
+#include "api/json_object.h"
+#include "cli/admin/doctor/checks.h"
+#include "cli/admin/reading.h"
+
+namespace admin {
+namespace {
+
+using namespace doctor;
+
+struct Check {
+  std::string_view name;
+  Findings (*run)(const Subject&);
+};
+
+constexpr Check kChecks[] = {
+    {"kubernetes", CheckKubernetes},
+    {"kueue", CheckKueue},
+    {"operator", CheckOperator},
+    {"external-frameworks", CheckExternalFrameworks},
+    {"rbac", CheckOurAccess},
+    {"kueue-rbac", CheckKueuesAccess},
+    {"driver-rbac", CheckDriversAccess},
+    {"crd-fields", CheckCrdFields},
+    {"leader", CheckLeader},
+    {"settings", CheckSettings},
+    {"certificates", CheckCertificates},
+    {"policies", CheckPolicies},
+    {"webhook-order", CheckWebhookOrder},
+    {"webhooks", CheckRoundTrips},
+    {"queues", CheckQueues},
+};
+
+void Print(std::string_view check, const Finding& finding, bool json) {
+  constexpr std::array<std::string_view, 4> kLevels{"ok", "skipped", "warning", "failed"};
+  const std::string_view level = kLevels[std::to_underlying(finding.level)];
+  if (json) {
+    fmt::println("{}", api::JsonObject()
+                           .AddText("check", check)
+                           .AddText("result", level)
+                           .AddText("message", finding.message)
+                           .AddText("fix", finding.fix)
+                           .Dump());
+    return;
+  }
+  fmt::println("{:<9}{:<21}{}", level, check, Printable(finding.message));
+  if (!finding.fix.empty()) fmt::println("{:<30}Fix: {}", "", Printable(finding.fix));
+}
+
+}  // namespace
+
+Finding doctor::Unanswered(const kube::Error& error) {
+  if (error.NotFound()) return Failure(error.message, kReinstall);
+  return Failure("could not check: " + error.message,
+                 error.status == 403 ? "run doctor as a cluster admin" : "run doctor again");
+}
+
+int Doctor(kube::Client& client, const DoctorOptions& options) {
+  const std::string install_ns = FindInstall(client).value_or(kDefaultNamespace);
+  // No job runs in our own namespace, so naming it can only mean the whole install.
+  const std::string jobs_ns = options.ns == install_ns ? "" : options.ns;
+  auto read = ReadCatalog(client, jobs_ns);
+  if (!read) return CannotRun(read.error().message);
+  if (!read->complete) return CannotRun("you may not list Kueue's objects; ask a cluster admin");
+
+  const Subject subject{.client = client,
+                        .install_ns = install_ns,
+                        .jobs_ns = jobs_ns,
+                        .kueue = FindComponent(client, "kueue"),
+                        .spark_operator = FindComponent(client, "spark-kubernetes-operator"),
+                        .catalog = std::move(read->catalog)};
+  int failures = 0;
+  int warnings = 0;
+  for (const Check& check : kChecks) {
+    for (const Finding& finding : check.run(subject)) {
+      Print(check.name, finding, options.json);
+      failures += finding.level == Level::kFailure ? 1 : 0;
+      warnings += finding.level == Level::kWarning ? 1 : 0;
+    }
+    std::fflush(stdout);
+  }
+  if (!options.json) fmt::println("\nFailures: {}. Warnings: {}.", failures, warnings);
+  return failures == 0 ? 0 : kFailed;
+}
+
+}  // namespace admin

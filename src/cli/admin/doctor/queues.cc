@@ -1,0 +1,71 @@
+// Queue policies under which Spark jobs stall or lose drivers.
+#include <fmt/format.h>
+
+#include <set>
+
+#include "api/names.h"
+#include "cli/admin/doctor/checks.h"
+
+namespace admin::doctor {
+namespace {
+
+void CheckPolicy(const std::string& name, const api::QueuePolicy& policy,
+                 const api::Catalog& catalog, Findings& found) {
+  for (const auto& [flavor, quota] : policy.nominal) {
+    if (catalog.flavors.contains(flavor)) continue;
+    found.push_back(Failure(
+        fmt::format("ClusterQueue {} admits nothing: ResourceFlavor {} is missing", name, flavor),
+        "create the flavor"));
+  }
+  for (const char* resource : {api::kCpu, api::kMemory}) {
+    if (policy.Covers(resource)) continue;
+    found.push_back(Warning(
+        fmt::format("ClusterQueue {} does not cover {}, which every Spark pod requests", name,
+                    resource),
+        "add it to coveredResources, unless Kueue's excludeResourcePrefixes leaves it out"));
+  }
+  if (!policy.cohort.empty() && policy.reclaim_within_cohort == "Any") {
+    found.push_back(Warning(
+        fmt::format("in ClusterQueue {}, elastic executors can evict another queue's drivers",
+                    name),
+        "set preemption.reclaimWithinCohort to LowerPriority"));
+  }
+  if (policy.within_queue != "LowerPriority") {
+    const bool preempts = policy.within_queue == "LowerOrNewerEqualPriority";
+    found.push_back(
+        Warning(fmt::format("in ClusterQueue {}, {}", name,
+                            preempts ? "elastic executors can evict newer ones"
+                                     : "a new job cannot take room from elastic executors"),
+                "set preemption.withinClusterQueue to LowerPriority"));
+  }
+  if (!policy.Covers(names::kDriversResource)) {
+    found.push_back(Warning(
+        fmt::format("a backlog can fill ClusterQueue {} with drivers", name),
+        fmt::format("cover the resource {} to cap them, as manifests/examples/queue.yaml does",
+                    names::kDriversResource)));
+  }
+}
+
+}  // namespace
+
+Findings CheckQueues(const Subject& subject) {
+  const api::Catalog& catalog = subject.catalog;
+  if (catalog.local_queues.empty()) {
+    return {Warning("there is no LocalQueue", "start from manifests/examples/queue.yaml")};
+  }
+  Findings found;
+  std::set<std::string> checked;
+  for (const auto& [name, queue] : catalog.local_queues) {
+    const api::QueuePolicy* policy = api::Find(catalog.cluster_queues, queue.cluster_queue);
+    if (policy == nullptr) {
+      found.push_back(Failure(fmt::format("LocalQueue {} names ClusterQueue {}, which is missing",
+                                          name, queue.cluster_queue),
+                              "create it, or make the LocalQueue again with another"));
+    } else if (checked.insert(queue.cluster_queue).second) {
+      CheckPolicy(queue.cluster_queue, *policy, catalog, found);
+    }
+  }
+  return OrOk(found, "no risky policy");
+}
+
+}  // namespace admin::doctor

@@ -1,0 +1,41 @@
+#include "cli/admin/reading.h"
+
+#include "cli/admin/common.h"
+
+namespace admin {
+
+std::expected<ReadableCatalog, kube::Error> ReadCatalog(kube::Client& client,
+                                                        const std::string& ns) {
+  ReadableCatalog read;
+  Result result;
+  const auto fill = [&](const std::string& path, auto& objects, auto decode) {
+    if (!result) return;
+    result = ForEach(client, path, [&](api::Json object) {
+      const api::Meta meta = api::DecodeMeta(object);
+      objects[meta.ns.empty() ? meta.name : meta.ns + "/" + meta.name] = decode(object);
+    });
+    if (!result && result.error().status == 403) {
+      read.complete = false;
+      result = {};
+    }
+  };
+  api::Catalog& catalog = read.catalog;
+  fill(kube::kLocalQueues.Collection(ns), catalog.local_queues, api::DecodeLocalQueue);
+  fill(kube::kClusterQueues.Collection(), catalog.cluster_queues, api::DecodeQueuePolicy);
+  fill(kube::kCohorts.Collection(), catalog.cohorts, api::DecodeQueuePolicy);
+  fill(kube::kResourceFlavors.Collection(), catalog.flavors, api::DecodeFlavor);
+  fill(kube::kWorkloadPriorityClasses.Collection(), catalog.workload_priority_classes,
+       api::DecodePriorityClass);
+  fill(kube::kPriorityClasses.Collection(), catalog.priority_classes, api::DecodePriorityClass);
+  return result.transform([&] { return std::move(read); });
+}
+
+std::expected<api::ParsedSettings, kube::Error> ReadSettings(kube::Client& client,
+                                                             const std::string& install_ns) {
+  return client.Get(kube::kConfigMaps.Object(install_ns, kSettingsName))
+      .transform([](const api::JsonDocument& map) {
+        return api::ParseSettings(map.Root()["data"].Strings(), {});
+      });
+}
+
+}  // namespace admin

@@ -1,0 +1,233 @@
+#include "cli/admin/status/status.h"
+
+#include <fmt/format.h>
+
+#include <atomic>
+#include <thread>
+
+#include "api/names.h"
+#include "api/strings.h"
+#include "cli/admin/common.h"
+#include "cli/admin/reading.h"
+#include "cli/admin/status/rows.h"
+#include "kube/cache.h"
+#include "quota/queue_policy.h"
+
+namespace admin {
+namespace {
+
+constexpr char kSparkPods[] = "spark-role in (driver,executor,master,worker)";
+
+struct PlannedJob {
+  api::Meta meta;
+  quota::JobPtr job;
+  std::shared_ptr<const quota::Plan> plan;
+};
+
+// The objects of one kind: listed, and from Watch() on kept current.
+template <typename T>
+class Feed {
+ public:
+  using Ptr = std::shared_ptr<const T>;
+
+  Feed(kube::Client& client, typename kube::Cache<T>::Options options)
+      : client_(client), options_(std::move(options)) {}
+
+  Result List() {
+    return ForEach(
+        client_,
+        kube::WithSelectors(options_.resource.Collection(options_.ns), options_.label_selector,
+                            options_.field_selector),
+        [this](api::Json json) { listed_.push_back(std::make_shared<T>(options_.decode(json))); });
+  }
+
+  void Watch(std::atomic<bool>& changed) {
+    options_.on_change = [&changed](const auto&) {
+      changed = true;
+      changed.notify_one();
+    };
+    cache_.emplace(client_, options_).Start();
+  }
+
+  [[nodiscard]] bool Synced() const { return cache_->Synced(); }
+  [[nodiscard]] std::vector<Ptr> All() const { return cache_ ? cache_->All() : listed_; }
+
+ private:
+  kube::Client& client_;
+  typename kube::Cache<T>::Options options_;
+  std::vector<Ptr> listed_;
+  std::optional<kube::Cache<T>> cache_;
+};
+
+// For a caller who may not list the admin's objects: a job would seem to wait for them.
+void AssumePresent(const quota::Snapshot& snapshot, api::Catalog& catalog) {
+  const api::Job& job = *snapshot.job;
+  catalog.workload_priority_classes.try_emplace(
+      std::string(api::Lookup(job.labels, names::kPriorityClassLabel)));
+  for (const auto& workload : snapshot.workloads) {
+    // Kueue says so itself on the Workload if the queue is missing.
+    catalog.local_queues.try_emplace(job.meta.ns + "/" + workload->queue);
+    for (const api::PodSet& pod_set : workload->pod_sets) {
+      catalog.priority_classes.try_emplace(pod_set.sized->shape.priority_class);
+      if (!pod_set.assignment) continue;
+      for (const auto& [resource, flavor] : pod_set.assignment->flavors) {
+        catalog.flavors.try_emplace(flavor);
+      }
+    }
+  }
+}
+
+class Viewer {
+ public:
+  Viewer(kube::Client& client, const StatusOptions& options)
+      : client_(client),
+        options_(options),
+        // Tenants may not read the settings, which rarely bear on what is shown.
+        settings_(ReadSettings(client, FindInstall(client).value_or(kDefaultNamespace))
+                      .value_or(api::ParsedSettings())
+                      .settings),
+        applications_(client, Jobs(api::JobKind::kApplication)),
+        clusters_(client, Jobs(api::JobKind::kCluster)),
+        pods_(client, {.resource = kube::kPods,
+                       .ns = options.ns,
+                       .label_selector = kSparkPods,
+                       .decode = api::DecodePod}),
+        workloads_(
+            client,
+            {.resource = kube::kWorkloads, .ns = options.ns, .decode = api::DecodeWorkload}) {}
+
+  Result List() {
+    return applications_.List()
+        .and_then([&] { return clusters_.List(); })
+        .and_then([&] { return workloads_.List(); })
+        .and_then([&] { return pods_.List(); });
+  }
+
+  void Watch() {
+    applications_.Watch(changed_);
+    clusters_.Watch(changed_);
+    pods_.Watch(changed_);
+    workloads_.Watch(changed_);
+  }
+
+  void AwaitChange() {
+    changed_.wait(false);
+    do {  // Also lets a burst of changes pass.
+      std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    } while (!applications_.Synced() || !clusters_.Synced() || !pods_.Synced() ||
+             !workloads_.Synced());
+    changed_ = false;
+  }
+
+  std::expected<std::vector<Row>, kube::Error> Rows() {
+    auto read = ReadCatalog(client_, options_.ns);
+    if (!read) return std::unexpected(read.error());
+    const auto catalog = std::make_shared<api::Catalog>(std::move(read->catalog));
+    const api::Time now = Now();
+    const auto starved =
+        settings_.hold_growth_after == api::Duration::zero()
+            ? std::set<std::string>()
+            : quota::StarvedQueues(*catalog, workloads_.All(), now - settings_.hold_growth_after);
+
+    std::vector<Row> rows;
+    for (auto& [key, snapshot] : Snapshots()) {
+      if (!read->complete) AssumePresent(snapshot, *catalog);
+      const api::LocalQueue* queue = catalog->FindLocalQueue(key.ns, snapshot.job->queue);
+      snapshot.catalog = catalog;
+      snapshot.hold_growth = queue != nullptr && starved.contains(queue->cluster_queue);
+      rows.push_back(MakeRow(snapshot, now));
+    }
+    return rows;
+  }
+
+ private:
+  [[nodiscard]] kube::Cache<PlannedJob>::Options Jobs(api::JobKind kind) const {
+    const quota::PlanOptions planning{
+        .default_mode = quota::ParseMode(settings_.default_mode),
+        .operator_makes_workloads = settings_.operator_makes_workloads};
+    return {.resource = kube::JobResource(kind),
+            .ns = options_.ns,
+            .field_selector = options_.name.empty() ? "" : "metadata.name=" + options_.name,
+            .decode = [=](api::Json json) {
+              return PlannedJob{
+                  .meta = api::DecodeMeta(json),
+                  .job = std::make_shared<api::Job>(api::DecodeJob(json, kind)),
+                  .plan = std::make_shared<quota::Plan>(quota::MakePlan(json, kind, planning))};
+            }};
+  }
+
+  [[nodiscard]] std::map<api::JobKey, quota::Snapshot> Snapshots() const {
+    std::map<api::JobKey, quota::Snapshot> snapshots;
+    for (const auto* jobs : {&applications_, &clusters_}) {
+      for (const auto& planned : jobs->All()) {
+        const api::JobKey key = planned->job->Key();
+        snapshots[key] = {
+            .key = key, .job = planned->job, .plan = planned->plan, .settings = settings_};
+      }
+    }
+    for (const auto& pod : pods_.All()) {
+      const auto found = snapshots.find(pod->Job());
+      if (found != snapshots.end()) found->second.pods.push_back(pod);
+    }
+    for (const auto& workload : workloads_.All()) {
+      const auto found = snapshots.find(workload->job);
+      if (found != snapshots.end()) found->second.workloads.push_back(workload);
+    }
+    return snapshots;
+  }
+
+  kube::Client& client_;
+  const StatusOptions& options_;
+  const api::Settings settings_;
+  std::atomic<bool> changed_ = true;
+  Feed<PlannedJob> applications_;
+  Feed<PlannedJob> clusters_;
+  Feed<api::Pod> pods_;
+  Feed<api::Workload> workloads_;
+};
+
+// The rows that differ from those `shown`, which it brings up to date.
+std::vector<Row> Changes(const std::vector<Row>& rows, std::map<api::JobKey, std::string>& shown) {
+  std::vector<Row> changes;
+  auto before = std::exchange(shown, {});
+  for (const Row& row : rows) {
+    shown[row.key] = ToJson(row);
+    if (before[row.key] != shown[row.key]) changes.push_back(row);
+  }
+  for (const auto& [key, json] : before) {
+    if (!shown.contains(key)) changes.push_back({.key = key, .state = "deleted"});
+  }
+  return changes;
+}
+
+}  // namespace
+
+int Status(kube::Client& client, const StatusOptions& options) {
+  Viewer viewer(client, options);
+  auto rows = viewer.List().and_then([&] { return viewer.Rows(); });
+  if (rows && rows->empty() && !options.watch) {
+    fmt::println(stderr, "No SparkApplication or SparkCluster{} in {}.",
+                 options.name.empty() ? "" : " named " + api::Quote(options.name),
+                 options.ns.empty() ? "any namespace" : "the namespace " + options.ns);
+    return options.name.empty() ? 0 : kFailed;
+  }
+  if (rows && options.watch) viewer.Watch();
+
+  Table table(options.ns.empty());
+  std::map<api::JobKey, std::string> shown;
+  while (rows) {
+    const std::vector<Row> changes = Changes(*rows, shown);
+    if (options.json) {
+      for (const Row& row : changes) fmt::println("{}", ToJson(row));
+    } else {
+      table.Print(changes);
+    }
+    // Fails once the reader of a pipe has gone.
+    if (std::fflush(stdout) != 0 || !options.watch) return 0;
+    viewer.AwaitChange();
+    rows = viewer.Rows();
+  }
+  return CannotRun(rows.error().message);
+}
+
+}  // namespace admin
