@@ -31,6 +31,7 @@ class Cluster:
         self.mirrors = Mirrors(self.api)
         self.history = None
         self.stand_ins = None
+        self.crds_left_changed = False
 
     @classmethod
     def create(cls, directory, detached=False, controllers=True, product=True):

@@ -6,7 +6,7 @@ from . import specs
 from .api import path
 from .files import UPSTREAM, read_yaml
 from .objects import is_true, merged
-from .waiting import wait_equal, wait_for
+from .waiting import wait_for
 
 NAMES = {kind: f"{kind.lower()}s.spark.apache.org" for kind in ("SparkApplication", "SparkCluster")}
 _STRING = {"type": "string"}
@@ -64,11 +64,11 @@ def install(api, definitions):
 
 
 @contextlib.contextmanager
-def _until_old_watches_end(api):
-    """Watches outlive a change to their CRD by a second, and prune by the old schema meanwhile."""
+def _until_old_watches_end(api, kinds):
+    """A change to a CRD ends its watches a moment later. That should not fall into the test."""
     with contextlib.ExitStack() as stack:
         watches = []
-        for kind in NAMES:
+        for kind in kinds:
             connection = stack.enter_context(contextlib.closing(api.connect()))
             watches.append(api.send(connection, "GET", path(kind, "default"), watch="true"))
         yield
@@ -76,13 +76,36 @@ def _until_old_watches_end(api):
             watch.read()
 
 
+def _keeps_suspend(api, kind):
+    manifest = (specs.application if kind == "SparkApplication" else specs.spark_cluster)("probe", queue=None)
+    probe = merged(manifest, {"metadata": {"namespace": "default"}, "spec": {"suspend": True}})
+    return "suspend" in api.create(probe, dry_run=True)["spec"]
+
+
+def _state_lists(schema, at):
+    """Where the schema lists the operator's states."""
+    for key, value in schema.items():
+        if key == "currentStateSummary" and "enum" in value:
+            yield f"{at}/{key}/enum", value["enum"]
+        elif isinstance(value, dict):
+            yield from _state_lists(value, f"{at}/{key}")
+
+
+def _suspension_patch(crd, present):
+    at = "/spec/versions/1/schema/openAPIV3Schema/properties"
+    field = f"{at}/spec/properties/suspend"
+    patch = [{"op": "add", "path": field, "value": {"type": "boolean"}} if present else {"op": "remove", "path": field}]
+    for where, states in _state_lists(crd["spec"]["versions"][1]["schema"]["openAPIV3Schema"]["properties"], at):
+        others = [state for state in states if state != "Suspended"]
+        patch.append({"op": "add", "path": where, "value": [*others, "Suspended"] if present else others})
+    return patch
+
+
 def set_suspend_field(api, present):
-    """Adds or removes `spec.suspend`, which the CRDs of operator 1.1 have."""
-    field = "/spec/versions/1/schema/openAPIV3Schema/properties/spec/properties/suspend"
-    change = {"op": "add", "path": field, "value": {"type": "boolean"}} if present else {"op": "remove", "path": field}
-    with _until_old_watches_end(api):
-        for crd_name in NAMES.values():
-            api.patch({"kind": "CustomResourceDefinition", "metadata": {"name": crd_name}}, [change])
-    for job in (specs.application("probe", queue=None), specs.spark_cluster("probe", queue=None)):
-        probe = merged(job, {"metadata": {"namespace": "default"}, "spec": {"suspend": True}})
-        wait_equal(lambda probe=probe: "suspend" in api.create(probe, dry_run=True)["spec"], present)
+    """Adds or removes `spec.suspend` and the state Suspended, which the CRDs of operator 1.1 have."""
+    kinds = [kind for kind in NAMES if _keeps_suspend(api, kind) != present]
+    with _until_old_watches_end(api, kinds):
+        for kind in kinds:
+            crd = api.get("CustomResourceDefinition", NAMES[kind])
+            api.patch(crd, _suspension_patch(crd, present))
+    wait_for(lambda: all(_keeps_suspend(api, kind) == present for kind in kinds), "the CRDs to change")

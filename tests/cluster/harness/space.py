@@ -72,6 +72,10 @@ class Space:
 
     def create(self, obj, dry_run=False):
         """Creates it in this namespace. An object without one is deleted after the test."""
+        # Changing the real CRDs takes seconds, so a run of tests on operator 1.1 does it only once.
+        if obj["kind"] in NAME_LABELS and self.cluster.crds_left_changed:
+            crds.set_suspend_field(self.api, False)
+            self.cluster.crds_left_changed = False
         if obj["kind"] not in CLUSTER_SCOPED:
             return self.api.create(merged(obj, {"metadata": {"namespace": self.name}}), dry_run)
         created = self.api.create(obj, dry_run)
@@ -145,7 +149,8 @@ class Space:
     def use_operator(self, release):
         """Switches to "1.1" or "1.1-kueue" (its Kueue support on), with their CRDs and our setting."""
         crds.set_suspend_field(self.api, True)
-        self._undo.append(lambda: crds.set_suspend_field(self.api, False))
+        self.cluster.crds_left_changed = False
+        self._undo.append(lambda: setattr(self.cluster, "crds_left_changed", True))
         if release == "1.1-kueue":
             self.settings(operatorMakesWorkloads=True)
         self.steer(operator=release)
