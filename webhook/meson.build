@@ -1,1 +1,10 @@
-hooks_sources = files('json_patch.cc', 'review.cc', 'status_hook.cc')
+hooks_sources = files(
+  'hooks.cc',
+  'job_hooks.cc',
+  'json_patch.cc',
+  'pod_hooks.cc',
+  'resize_hook.cc',
+  'review.cc',
+  'status_hook.cc',
+  'workload_hooks.cc',
+)

@@ -18,6 +18,10 @@ std::string_view KindName(JobKind kind) {
   return kind == JobKind::kApplication ? "SparkApplication" : "SparkCluster";
 }
 
+std::string_view LowerKindName(JobKind kind) {
+  return kind == JobKind::kApplication ? "sparkapplication" : "sparkcluster";
+}
+
 std::optional<JobKind> ParseKind(std::string_view name) {
   for (const JobKind kind : {JobKind::kApplication, JobKind::kCluster}) {
     if (name == KindName(kind)) return kind;

@@ -31,6 +31,7 @@ enum class JobKind : std::uint8_t { kApplication, kCluster };
 enum class Role : std::uint8_t { kDriver, kExecutor };
 
 std::string_view KindName(JobKind kind);
+std::string_view LowerKindName(JobKind kind);
 std::optional<JobKind> ParseKind(std::string_view name);
 // The value of the label spark-role, which is also the pod set's name.
 std::string_view RoleName(JobKind kind, Role role);

@@ -46,6 +46,7 @@ inline constexpr char kRequiredTopologyAnnotation[] = "kueue.x-k8s.io/podset-req
 inline constexpr char kPreferredTopologyAnnotation[] = "kueue.x-k8s.io/podset-preferred-topology";
 inline constexpr char kUnconstrainedAnnotation[] = "kueue.x-k8s.io/podset-unconstrained-topology";
 inline constexpr char kTopologyGate[] = "kueue.x-k8s.io/topology";
+inline constexpr char kDefaultQueue[] = "default";
 inline constexpr char kFinalizer[] = "kueue.x-k8s.io/resource-in-use";
 
 // The Spark operator's, and Spark's.

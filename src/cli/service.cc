@@ -1,40 +1,29 @@
 #include "cli/service.h"
 
-#include <condition_variable>
-#include <mutex>
-
-#include "webhook/review.h"
+#include "control/controller.h"
+#include "webhook/hooks.h"
 
 namespace cli {
 
-struct Service::Parts {};
+struct Service::Parts {
+  Parts(kube::Client& client, kube::EventRecorder& recorder, const std::string& ns)
+      : events(recorder), view(client, events, ns), hooks(client, events, view) {}
 
-Service::Service(kube::Client& /*client*/, kube::EventRecorder& /*events*/, Identity /*identity*/) {
-}
+  kube::EventRecorder& events;
+  control::SharedView view;
+  webhook::Hooks hooks;
+};
+
+Service::Service(kube::Client& client, kube::EventRecorder& events, Identity identity)
+    : parts_(std::make_unique<Parts>(client, events, identity.ns)) {}
 Service::~Service() = default;
 
-bool Service::Synced() const { return true; }
+bool Service::Synced() const { return parts_->view.Synced(); }
 
-std::vector<webhook::Route> Service::Routes() {
-  std::vector<webhook::Route> routes;
-  for (const std::string path :
-       {"/default-queue", "/mutate-job", "/validate-job", "/mutate-pod", "/mutate-statefulset",
-        "/mutate-workload", "/validate-workload", "/validate-resize", "/mutate-status"}) {
-    routes.push_back({.path = path,
-                      .handle =
-                          [](std::string body, bool trusted) {
-                            return webhook::Answer(std::move(body), trusted,
-                                                   [](const auto&) { return webhook::Verdict(); });
-                          },
-                      .wants_token = path == "/validate-resize"});
-  }
-  return routes;
-}
+std::vector<webhook::Route> Service::Routes() { return parts_->hooks.Routes(); }
 
-void Service::Lead(kube::Client& /*guarded*/, std::stop_token stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait(lock, stop, [] { return false; });
+void Service::Lead(kube::Client& guarded, std::stop_token stop) {
+  control::Lead(guarded, parts_->events, parts_->view, stop);
 }
 
 }  // namespace cli

@@ -14,9 +14,9 @@ namespace {
 // "<kind>-<job>-<attempt>-<suffix>", with the job's name cut so that it fits a label value.
 std::string WorkloadName(const Pass& pass, std::string_view suffix) {
   const std::string end = fmt::format("-{}-{}", pass.attempt.id.substr(0, 8), suffix);
-  std::string name = fmt::format("{}-{}", pass.IsCluster() ? "sparkcluster" : "sparkapplication",
-                                 pass.snapshot.key.name)
-                         .substr(0, 63 - end.size());
+  std::string name =
+      fmt::format("{}-{}", api::LowerKindName(pass.snapshot.key.kind), pass.snapshot.key.name)
+          .substr(0, 63 - end.size());
   while (name.ends_with('.') || name.ends_with('-')) name.pop_back();
   return name + end;
 }

@@ -90,10 +90,10 @@ void CreateBase(Pass& pass) {
 }
 
 bool IsOutdated(const Pass& pass, const api::Workload& base) {
-  if (!HasUsablePlan(pass) || base.Reserved() || !base.active) return false;
+  // The operator replaces its own.
+  if (!base.Ours() || !HasUsablePlan(pass) || base.Reserved() || !base.active) return false;
   const std::string_view hash = base.Annotation(names::kPlanHashAnnotation);
-  // Only our webhook's work is checked on the operator's: it replaces the rest itself.
-  if (!base.Ours()) return !hash.empty() && hash != PlanHash(*pass.snapshot.plan);
+
   // A requeued slice would wait for all the executors that the attempt once had.
   if (base.part == api::Part::kSlice && pass.attempt.Released().empty()) return true;
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/hash.h"
+#include "api/names.h"
 #include "api/resources.h"
 
 namespace quota {
@@ -19,6 +20,16 @@ void WriteText(std::string_view text, std::string& out) {
   out += text;
 }
 
+bool WriteResources(api::Json quantities, std::string& out) {
+  api::Resources resources = api::DecodeResources(quantities);
+  resources.Erase(names::kDriversResource);  // The patch that adds the hash may add this too.
+  for (const auto& [resource, amount] : resources) {
+    WriteText(resource, out);
+    WriteText(fmt::format_int(amount).c_str(), out);
+  }
+  return !resources.empty();
+}
+
 bool Write(api::Json value, std::string& out);
 
 bool WriteObject(api::Json object, std::string& out, std::string_view skip = {}) {
@@ -30,10 +41,7 @@ bool WriteObject(api::Json object, std::string& out, std::string_view skip = {})
     const std::size_t before = out.size();
     WriteText(key, out);
     if ((key == "requests" || key == "limits" || key == "overhead") && value.Size() > 0) {
-      for (const auto& [resource, amount] : api::DecodeResources(value)) {
-        WriteText(resource, out);
-        WriteText(fmt::format_int(amount).c_str(), out);
-      }
+      if (!WriteResources(value, out)) out.resize(before);
     } else if (!Write(value, out)) {
       out.resize(before);
     }

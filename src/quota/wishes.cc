@@ -78,10 +78,11 @@ std::vector<PodPtr> ReviewResizes(Pass& pass, api::Role role) {
   std::vector<PodPtr> open;
   for (const PodPtr& pod : pass.attempt.Pods(role)) {
     if (!pod->resizing || pod->gated || pod->meta.terminating) continue;
-    if (TakeBackRefusedSize(pass, pod) || !pod->resizing->wish) continue;
     const api::PodShape& spec = pod->sized->shape;
-    if (!api::Grows(spec, WishOf(*pod).containers)) {
+    if (pod->resizing->wish && api::Resized(spec, WishOf(*pod).containers) == spec) {
       pass.Write(ClearWish{pod});
+    } else if (TakeBackRefusedSize(pass, pod) || !pod->resizing->wish) {
+      continue;
     } else if (pass.Reached(WishOf(*pod).since + pass.settings.resize_timeout)) {
       pass.Write(ClearWish{pod},
                  Note{.reason = "ResizeExpired",

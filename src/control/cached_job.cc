@@ -1,0 +1,28 @@
+#include "control/cached_job.h"
+
+#include <fmt/format.h>
+
+#include "api/names.h"
+#include "quota/new_workload.h"
+
+namespace control {
+
+CachedJob DecodeCachedJob(api::Json object, api::JobKind kind) {
+  static const auto kNotQueued = std::make_shared<const quota::Plan>(quota::Plan{
+      .errors = {{.field = names::kQueueLabel,
+                  .message = fmt::format("Its pods wait for quota, but it has no label {}; add it",
+                                         names::kQueueLabel)}}});
+  CachedJob cached{.job = std::make_shared<const api::Job>(api::DecodeJob(object, kind)),
+                   .plan = kNotQueued};
+  cached.meta = cached.job->meta;
+  if (kind == api::JobKind::kApplication) cached.application = status::DecodeApplication(object);
+  if (cached.job->queue.empty()) return cached;
+
+  quota::Plan plan = quota::MakePlan(object, kind);
+  plan.warnings = {};  // Told at submission, and not worth keeping for thousands of jobs.
+  if (plan.errors.empty()) cached.frozen_plan = quota::FrozenPlan(plan);
+  cached.plan = std::make_shared<const quota::Plan>(std::move(plan));
+  return cached;
+}
+
+}  // namespace control

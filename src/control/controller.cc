@@ -1,0 +1,204 @@
+#include "control/controller.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <map>
+#include <set>
+#include <thread>
+
+#include "control/job_reconciler.h"
+#include "control/notes.h"
+#include "control/status/executor_status.h"
+#include "quota/queue_policy.h"
+#include "telemetry/log.h"
+
+namespace control {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kThreads = 4;
+// Keys of the work queue that name no job.
+constexpr char kAllJobs[] = "all";
+constexpr char kStarvation[] = "starvation";
+// Sweeps read only the caches, and only while some Workload waits.
+constexpr auto kSweepInterval = 2s;
+
+bool Waits(const api::Workload& workload) {
+  return workload.part != api::Part::kIncrement && !workload.Reserved() && !workload.Finished();
+}
+
+class Controller {
+ public:
+  Controller(kube::Client& client, kube::EventRecorder& events, SharedView& view)
+      : view_(view),
+        queue_("ledger", [this](const std::string& key) { return Work(key); }),
+        pods_(client, PodOptions()),
+        workloads_(client, WorkloadOptions()),
+        context_{.client = client,
+                 .events = events,
+                 .view = view,
+                 .pods = pods_,
+                 .workloads = workloads_,
+                 .gauges = gauges_,
+                 .is_starved = [this](const std::string& name) { return IsStarved(name); },
+                 .can_suspend = [this](api::JobKind kind) { return status_->HasSuspend(kind); }} {
+    status_.emplace(client, pods_, StatusSources());
+  }
+
+  ~Controller() {
+    view_.Listen({});
+    queue_.Stop();
+    // The status reconciler reads the pod cache, whose thread calls it in turn.
+    const std::scoped_lock lock(status_mutex_);
+    status_.reset();
+  }
+
+  void Run(const std::stop_token& stop) {
+    view_.Listen({.on_job = [this](const auto& change) { OnJob(*change.after->job); },
+                  .on_settings =
+                      [this] {
+                        status_->OnSettings();
+                        queue_.Add(kAllJobs);
+                        queue_.Add(kStarvation);
+                      },
+                  .on_catalog = [this] { queue_.AddAfter(kAllJobs, 50ms); }});
+    pods_.Start();
+    workloads_.Start();
+    if (!Await(stop, [this] { return view_.Synced() && pods_.Synced() && workloads_.Synced(); }))
+      return;
+    status_->Start();
+    if (!Await(stop, [this] { return status_->Synced(); })) return;
+
+    for (const api::JobKind kind : {api::JobKind::kApplication, api::JobKind::kCluster}) {
+      for (const auto& cached : view_.Jobs(kind).All()) OnJob(*cached->job);
+    }
+    queue_.Start(kThreads);
+    telemetry::Info("reconciling");
+    std::unique_lock lock(mutex_);
+    std::condition_variable_any().wait(lock, stop, [] { return false; });
+  }
+
+ private:
+  template <typename Condition>
+  static bool Await(const std::stop_token& stop, Condition condition) {
+    while (!stop.stop_requested() && !condition()) std::this_thread::sleep_for(10ms);
+    return !stop.stop_requested();
+  }
+
+  kube::Cache<api::Pod>::Options PodOptions() {
+    return {.resource = kube::kPods,
+            .label_selector = "spark-role in (driver,executor,master,worker)",
+            .decode = api::DecodePod,
+            .group =
+                [](const api::Pod& pod) {
+                  return pod.job_name.empty() ? "" : api::ToString(pod.Job());
+                },
+            .on_change = [this](const auto& change) { OnPod(change); }};
+  }
+
+  kube::Cache<api::Workload>::Options WorkloadOptions() {
+    const auto group = [](const api::Workload& workload) {
+      return workload.part == api::Part::kForeign ? "" : api::ToString(workload.job);
+    };
+    return {.resource = kube::kWorkloads,
+            .decode = api::DecodeWorkload,
+            .group = group,
+            .on_change = [this, group](const auto& change) {
+              if (Waits(*change.after)) queue_.AddAfter(kStarvation, kSweepInterval);
+              // An operator's Workload leaves its job when it loses its owner.
+              for (const quota::WorkloadPtr& workload : {change.before, change.after}) {
+                if (workload && workload->part != api::Part::kForeign) queue_.Add(group(*workload));
+              }
+            }};
+  }
+
+  ExecutorStatus::Sources StatusSources() {
+    return {
+        .settings = [this] { return *view_.Settings(); },
+        .find_application = [this](const api::JobKey& key) -> std::optional<ExecutorStatus::Found> {
+          const auto cached = view_.Find(key);
+          if (!cached) return std::nullopt;
+          return ExecutorStatus::Found{.meta = cached->meta, .application = cached->application};
+        },
+        .all_applications =
+            [this] {
+              std::vector<api::JobKey> keys;
+              for (const auto& cached : view_.Jobs(api::JobKind::kApplication).All()) {
+                keys.push_back(cached->job->Key());
+              }
+              return keys;
+            }};
+  }
+
+  void OnPod(const kube::Cache<api::Pod>::Change& change) {
+    const api::Pod& pod = *change.after;
+    if (!pod.job_name.empty() && (pod.queued || pod.role == api::Role::kDriver)) {
+      queue_.Add(api::ToString(pod.Job()));
+    }
+    const std::scoped_lock lock(status_mutex_);
+    if (status_) status_->OnPod(change);
+  }
+
+  void OnJob(const api::Job& job) {
+    status_->OnApplication(job.Key());
+    queue_.Add(api::ToString(job.Key()));
+  }
+
+  kube::WorkQueue::Outcome Work(const std::string& key) {
+    if (key == kStarvation) return SweepForStarvation();
+    const auto job = api::ParseJobKey(key);
+    std::unique_lock lock(mutex_);
+    if (!job) {
+      for (const auto& [active, reconciler] : jobs_) queue_.Add(active);
+      return {};
+    }
+    const auto entry = jobs_.try_emplace(key, context_, *job).first;
+    lock.unlock();
+    const kube::WorkQueue::Outcome outcome = entry->second.Reconcile();
+    lock.lock();
+    if (entry->second.Idle()) jobs_.erase(entry);
+    return outcome;
+  }
+
+  kube::WorkQueue::Outcome SweepForStarvation() {
+    const api::Duration patience = view_.Settings()->hold_growth_after;
+    const std::vector<quota::WorkloadPtr> workloads = workloads_.All();
+    std::set<std::string> starved;
+    if (patience > api::Duration::zero()) {
+      starved = quota::StarvedQueues(*view_.Catalog(), workloads, Now() - patience);
+    }
+    const std::scoped_lock lock(mutex_);
+    if (starved != starved_) queue_.Add(kAllJobs);
+    starved_ = std::move(starved);
+    const bool waiting =
+        std::ranges::any_of(workloads, [](const auto& each) { return Waits(*each); });
+    return {.again_after = waiting ? std::optional(kSweepInterval) : std::nullopt};
+  }
+
+  bool IsStarved(const std::string& cluster_queue) {
+    const std::scoped_lock lock(mutex_);
+    return starved_.contains(cluster_queue);
+  }
+
+  SharedView& view_;
+  QueueGauges gauges_;
+  std::mutex mutex_;  // Guards the next two, but not the reconcilers in jobs_.
+  std::map<std::string, JobReconciler> jobs_;
+  std::set<std::string> starved_;
+  kube::WorkQueue queue_;
+  std::mutex status_mutex_;
+  std::optional<ExecutorStatus> status_;
+  kube::Cache<api::Pod> pods_;  // The caches come after all that their threads call.
+  kube::Cache<api::Workload> workloads_;
+  JobReconciler::Context context_;
+};
+
+}  // namespace
+
+void Lead(kube::Client& guarded, kube::EventRecorder& events, SharedView& view,
+          const std::stop_token& stop) {
+  Controller(guarded, events, view).Run(stop);
+}
+
+}  // namespace control

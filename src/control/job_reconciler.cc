@@ -1,0 +1,229 @@
+#include "control/job_reconciler.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/names.h"
+#include "control/lookups.h"
+#include "control/notes.h"
+#include "telemetry/log.h"
+
+namespace control {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = OwnWrites::Clock;
+
+// The cache's own change wakes us sooner. This is for the cases in which none comes.
+constexpr auto kLookAgain = 250ms;
+// A job rests this many times as long as Settle took, so a huge one takes a bounded share of a
+// core.
+constexpr int kRestFactor = 9;
+
+// Whether Settle would take something for the remains of a job that is gone.
+bool NamesAnotherJob(const quota::Snapshot& snapshot) {
+  if (!snapshot.job) return true;
+  const auto other = [&](const std::string& uid) {
+    return !uid.empty() && uid != snapshot.job->meta.uid;
+  };
+  return std::ranges::any_of(snapshot.workloads, other, &api::Workload::job_uid) ||
+         std::ranges::any_of(snapshot.pods, [&other](const quota::PodPtr& pod) {
+           return pod->role == api::Role::kDriver && other(pod->owner_uid);
+         });
+}
+
+bool CreatesBase(const quota::Action& action) {
+  const auto* create = std::get_if<quota::CreateWorkload>(&action.change);
+  return create != nullptr && create->workload.part == api::Part::kBase;
+}
+
+}  // namespace
+
+bool MissedDefaultQueue(const api::Job& job, const api::Catalog& catalog,
+                        const api::Settings& settings) {
+  if (!job.queue.empty() || job.Terminated()) return false;
+  const api::LocalQueue* fallback = catalog.FindLocalQueue(job.meta.ns, names::kDefaultQueue);
+  return settings.manage_jobs_without_queue_name ||
+         (fallback != nullptr && fallback->created <= job.meta.created);
+}
+
+kube::WorkQueue::Outcome JobReconciler::Reconcile() {
+  const Clock::time_point start = Clock::now();
+  if (start < rest_until_) {
+    return {.again_after = std::chrono::ceil<std::chrono::milliseconds>(rest_until_ - start)};
+  }
+  // With a broken watch, pods could look gone that are not.
+  if (!context_.pods.Current() || !context_.workloads.Current()) return {.again_after = kLookAgain};
+  const OwnWrites::Wait wait =
+      writes_.Check(context_.client, [this](const Write& write) { return Cached(write); }, start);
+  if (wait == OwnWrites::Wait::kForCache) return {.again_after = kLookAgain};
+  if (wait == OwnWrites::Wait::kForServer) return {.again_after = 1s};
+
+  quota::Snapshot snapshot = TakeSnapshot();
+  auto outcome = Decide(snapshot);
+  const auto confirmed =
+      outcome.and_then([&](const auto& decided) { return Confirm(snapshot, decided); });
+  if (!confirmed) {
+    telemetry::Warn("could not read from the API server",
+                    {{"job", api::ToString(key_)}, {"error", Brief(confirmed.error())}});
+    return {.failed = true};
+  }
+  if (!*confirmed) return {.again_after = kLookAgain};
+
+  kube::WorkQueue::Outcome result{.failed = !Apply(snapshot, *outcome)};
+  if (outcome->wake) result.again_after = std::max(*outcome->wake - Now(), api::Duration(1));
+  if (!writes_.empty()) result.again_after = std::min(result.again_after.value_or(1h), kLookAgain);
+  Publish(snapshot, std::move(*outcome));
+  return result;
+}
+
+bool JobReconciler::Idle() const {
+  return writes_.empty() && told_.empty() && report_.state == quota::State::kIdle &&
+         std::ranges::all_of(memory_,
+                             [](const auto& attempt) { return attempt.second.since.empty(); });
+}
+
+quota::Snapshot JobReconciler::TakeSnapshot() const {
+  const std::string group = api::ToString(key_);
+  quota::Snapshot snapshot{.key = key_,
+                           .pods = context_.pods.Group(group),
+                           .workloads = context_.workloads.Group(group),
+                           .catalog = context_.view.Catalog(),
+                           .settings = *context_.view.Settings(),
+                           .can_suspend = context_.can_suspend(key_.kind)};
+  if (const auto cached = context_.view.Find(key_)) {
+    snapshot.job = cached->job;
+    snapshot.plan = cached->plan;
+  }
+  snapshot.hold_growth =
+      std::ranges::any_of(snapshot.workloads, context_.is_starved, &api::Workload::cluster_queue);
+  return snapshot;
+}
+
+std::optional<api::Meta> JobReconciler::Cached(const Write& write) const {
+  const auto meta = [&write](const auto& cache) -> std::optional<api::Meta> {
+    const auto object = cache.Get(write.target.ns, write.target.name);
+    return object ? std::optional(object->meta) : std::nullopt;
+  };
+  if (write.resource.plural == kube::kPods.plural) return meta(context_.pods);
+  if (write.resource.plural == kube::kWorkloads.plural) return meta(context_.workloads);
+  return meta(context_.view.Jobs(key_.kind));
+}
+
+std::expected<quota::Outcome, kube::Error> JobReconciler::Decide(quota::Snapshot& snapshot) {
+  std::vector<quota::Note> notes;
+  while (true) {
+    const Clock::time_point start = Clock::now();
+    quota::Outcome outcome = quota::Settle(snapshot, memory_, Now());
+    if (const Clock::duration took = Clock::now() - start;
+        took > 1ms && snapshot.pods.size() > 500) {
+      rest_until_ = Clock::now() + kRestFactor * took;
+    }
+    if (outcome.probe_for) {
+      const auto probed = ProbeExecutor(context_.client, *snapshot.plan, *outcome.probe_for);
+      snapshot.probed_executor = probed.value_or(snapshot.plan->executors.sized);
+      if (probed) continue;
+      notes.push_back({.reason = "ProbeFailed",
+                       .message = fmt::format(
+                           "A dry run of its {} pod failed, and the real ones may too: {}",
+                           api::RoleName(key_.kind, api::Role::kExecutor), Brief(probed.error())),
+                       .warning = true});
+    } else if (!outcome.node_name.empty()) {
+      auto labels = NodeLabels(context_.client, outcome.node_name);
+      if (!labels) return std::unexpected(std::move(labels.error()));
+      snapshot.node_labels[outcome.node_name] = std::move(*labels);
+    } else {
+      outcome.notes.insert(outcome.notes.end(), notes.begin(), notes.end());
+      return outcome;
+    }
+  }
+}
+
+std::expected<bool, kube::Error> JobReconciler::Confirm(const quota::Snapshot& snapshot,
+                                                        const quota::Outcome& outcome) {
+  if (outcome.actions.empty()) return true;
+  if (NamesAnotherJob(snapshot)) {
+    const auto uid = JobUid(context_.client, key_);
+    if (!uid) return std::unexpected(uid.error());
+    if (*uid != (snapshot.job ? snapshot.job->meta.uid : "")) return false;
+  }
+  if (!snapshot.job || std::ranges::none_of(outcome.actions, CreatesBase)) return true;
+  return OperatorWorkload(context_.client, *snapshot.job).transform(std::logical_not());
+}
+
+bool JobReconciler::Apply(const quota::Snapshot& snapshot, quota::Outcome& outcome) {
+  // Workloads first, so that Kueue works on the next increment while pods are being released.
+  std::ranges::stable_partition(outcome.actions, [](const quota::Action& action) {
+    return !std::holds_alternative<quota::ReleasePod>(action.change);
+  });
+  std::vector<Write> writes;
+  writes.reserve(outcome.actions.size());
+  for (const quota::Action& action : outcome.actions) writes.push_back(ToWrite(action.change));
+  const std::vector<kube::Reply> replies =
+      writes_.Send(context_.client, std::move(writes), Clock::now());
+
+  bool all_well = true;
+  for (std::size_t index = 0; index < replies.size(); ++index) {
+    const quota::Action& action = outcome.actions[index];
+    if (replies[index]) {
+      if (action.note) Tell(context_.events, key_, snapshot.job.get(), *action.note);
+      const auto* release = std::get_if<quota::ReleasePod>(&action.change);
+      if (release != nullptr && release->pod->gated) ObserveGateWait(*release->pod, Now());
+      continue;
+    }
+    const kube::Error& error = replies[index].error();
+    const bool creates = std::holds_alternative<quota::CreateWorkload>(action.change);
+    if (!creates && (error.Conflict() || error.NotFound())) continue;  // The cache was behind.
+    if (!std::exchange(all_well, false)) continue;                     // One note is enough.
+    outcome.notes.push_back(
+        {.reason = "WriteFailed",
+         .message = fmt::format("Could not write {}, and will try again: {}",
+                                quota::Target(action.change).name, Brief(error)),
+         .warning = true});
+  }
+  return all_well;
+}
+
+void JobReconciler::Publish(const quota::Snapshot& snapshot, quota::Outcome outcome) {
+  if (auto note = WhyNotQueued(snapshot)) outcome.notes.push_back(std::move(*note));
+  for (const quota::Note& note : outcome.notes) {
+    if (!std::ranges::contains(told_, note)) Tell(context_.events, key_, snapshot.job.get(), note);
+  }
+  told_ = std::move(outcome.notes);
+  memory_ = std::move(outcome.memory);
+
+  quota::Report& report = outcome.report;
+  if (snapshot.catalog->FindLocalQueue(key_.ns, report.queue) == nullptr) report.queue.clear();
+  if (report.overdraft > 0 && report_.overdraft == 0) CountOverdraft();
+  context_.gauges.Replace(key_.ns, report_, report);
+  report_ = std::move(report);
+}
+
+std::optional<quota::Note> JobReconciler::WhyNotQueued(const quota::Snapshot& snapshot) {
+  if (!snapshot.job) return std::nullopt;
+  const api::Job& job = *snapshot.job;
+  const bool runs_unqueued = std::ranges::any_of(snapshot.pods, [](const quota::PodPtr& pod) {
+    return pod->role == api::Role::kDriver && !pod->queued && !pod->Finished();
+  });
+  const bool predates_us = !job.queue.empty() && runs_unqueued && snapshot.workloads.empty();
+  if (!predates_us && !MissedDefaultQueue(job, *snapshot.catalog, snapshot.settings))
+    return std::nullopt;
+  if (!namespace_is_managed_) {
+    const auto matches =
+        NamespaceMatches(context_.client, key_.ns, snapshot.settings.managed_namespace_selector);
+    if (matches) namespace_is_managed_ = *matches;
+  }
+  if (!namespace_is_managed_.value_or(false)) return std::nullopt;
+  return quota::Note{
+      .reason = "NotQueued",
+      .message = predates_us
+                     ? "This attempt runs outside its queue, because it began before spark-kueue "
+                       "saw the queue label; submit the job again to queue it"
+                     : fmt::format("It runs outside any queue, because spark-kueue did not see it "
+                                   "being created; submit it again, or add the label {}",
+                                   names::kQueueLabel),
+      .warning = true};
+}
+
+}  // namespace control

@@ -1,0 +1,67 @@
+// Runs the ledger for one job: snapshot in, writes and events out.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "control/ledger_metrics.h"
+#include "control/own_writes.h"
+#include "control/shared_view.h"
+#include "kube/work_queue.h"
+#include "quota/settle.h"
+
+namespace control {
+
+// One thread at a time may call it.
+class JobReconciler {
+ public:
+  // What the reconcilers of all jobs share.
+  struct Context {
+    kube::Client& client;
+    kube::EventRecorder& events;
+    const SharedView& view;
+    const kube::Cache<api::Pod>& pods;
+    const kube::Cache<api::Workload>& workloads;
+    QueueGauges& gauges;
+    std::function<bool(const std::string& cluster_queue)> is_starved;
+    std::function<bool(api::JobKind)> can_suspend;
+  };
+
+  JobReconciler(const Context& context, api::JobKey key)
+      : context_(context), key_(std::move(key)) {}
+
+  kube::WorkQueue::Outcome Reconcile();
+
+  // Whether nothing would be lost by forgetting this job until its next change.
+  [[nodiscard]] bool Idle() const;
+
+ private:
+  [[nodiscard]] quota::Snapshot TakeSnapshot() const;
+  [[nodiscard]] std::optional<api::Meta> Cached(const Write& write) const;
+  // Runs Settle, answering its questions.
+  std::expected<quota::Outcome, kube::Error> Decide(quota::Snapshot& snapshot);
+  // Whether the API server agrees with the caches where a lag between them would do harm.
+  std::expected<bool, kube::Error> Confirm(const quota::Snapshot& snapshot,
+                                           const quota::Outcome& outcome);
+  // False if a write failed.
+  bool Apply(const quota::Snapshot& snapshot, quota::Outcome& outcome);
+  void Publish(const quota::Snapshot& snapshot, quota::Outcome outcome);
+  std::optional<quota::Note> WhyNotQueued(const quota::Snapshot& snapshot);
+
+  const Context& context_;
+  api::JobKey key_;
+  OwnWrites writes_;
+  quota::Memory memory_;
+  quota::Report report_;
+  std::vector<quota::Note> told_;
+  std::optional<bool> namespace_is_managed_;
+  OwnWrites::Clock::time_point rest_until_;
+};
+
+// Whether a job with no queue label would have been given one, had a replica answered.
+bool MissedDefaultQueue(const api::Job& job, const api::Catalog& catalog,
+                        const api::Settings& settings);
+
+}  // namespace control

@@ -1,0 +1,97 @@
+#include "control/lookups.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "api/names.h"
+#include "kube/list.h"
+#include "kube/paths.h"
+
+namespace control {
+namespace {
+
+// An object that is missing reads as null.
+kube::Reply GetIfThere(kube::Client& client, const std::string& path) {
+  kube::Reply reply = client.Get(path);
+  if (!reply && reply.error().NotFound()) return api::JsonDocument();
+  return reply;
+}
+
+}  // namespace
+
+std::expected<api::SharedShape, kube::Error> ProbeExecutor(kube::Client& client,
+                                                           const quota::Plan& plan,
+                                                           const api::Pod& driver) {
+  nlohmann::json pod = nlohmann::json::parse(plan.executor_probe, nullptr, false);
+  if (!pod.is_object() || !pod["metadata"].is_object()) {
+    return std::unexpected(kube::Error{.status = 400, .message = "the pod template is malformed"});
+  }
+  pod["metadata"]["namespace"] = driver.meta.ns;
+  // Injectors, and Kueue's pod integration, decide by the owner.
+  pod["metadata"]["ownerReferences"] = {{{"apiVersion", "v1"},
+                                         {"kind", "Pod"},
+                                         {"name", driver.meta.name},
+                                         {"uid", driver.meta.uid},
+                                         {"controller", true}}};
+  return client
+      .Create(kube::WithQuery(kube::kPods.Collection(driver.meta.ns), "dryRun", "All"), pod.dump())
+      .transform([](const api::JsonDocument& admitted) {
+        return api::Share(api::DecodePodShape(admitted.Root()));
+      });
+}
+
+std::expected<api::StringMap, kube::Error> NodeLabels(kube::Client& client,
+                                                      const std::string& hostname) {
+  api::StringMap labels;
+  return kube::List(
+             client,
+             kube::WithSelectors(kube::kNodes.Collection(), "kubernetes.io/hostname=" + hostname),
+             [&labels](api::Json node) { labels = node["metadata"]["labels"].Strings(); })
+      .transform([&labels](const std::string&) { return labels; });
+}
+
+std::expected<quota::WorkloadPtr, kube::Error> OperatorWorkload(kube::Client& client,
+                                                                const api::Job& job) {
+  const std::string name = fmt::format("{}-{}", api::LowerKindName(job.kind), job.meta.name);
+  return GetIfThere(client, kube::kWorkloads.Object(job.meta.ns, name))
+      .transform([&job](const api::JsonDocument& document) -> quota::WorkloadPtr {
+        auto workload = std::make_shared<const api::Workload>(api::DecodeWorkload(document.Root()));
+        const bool of_job =
+            workload->part == api::Part::kOperatorBase && workload->job_uid == job.meta.uid;
+        return of_job && !workload->Finished() ? workload : nullptr;
+      });
+}
+
+std::expected<bool, kube::Error> HoldsQuota(kube::Client& client, const api::Job& job) {
+  bool holds = false;
+  // The uid comes from a review, so it must not be able to change the selector.
+  if (job.meta.uid.find_first_not_of("0123456789abcdef-") != std::string::npos) return false;
+  return kube::List(
+             client,
+             kube::WithSelectors(kube::kWorkloads.Collection(job.meta.ns),
+                                 fmt::format("{}={}", names::kJobUidLabel, job.meta.uid)),
+             [&holds](api::Json item) { holds = holds || api::DecodeWorkload(item).Reserved(); })
+      .and_then([&](const std::string&) { return OperatorWorkload(client, job); })
+      .transform([&holds](const quota::WorkloadPtr& theirs) {
+        return holds || (theirs && theirs->Reserved());
+      });
+}
+
+std::expected<std::string, kube::Error> JobUid(kube::Client& client, const api::JobKey& key) {
+  return GetIfThere(client, kube::JobResource(key.kind).Object(key.ns, key.name))
+      .transform(
+          [](const api::JsonDocument& job) { return job.Root()["metadata"]["uid"].String(); });
+}
+
+std::expected<bool, kube::Error> NamespaceMatches(kube::Client& client, const std::string& ns,
+                                                  const std::string& selector) {
+  bool matches = false;
+  return kube::List(
+             client,
+             kube::WithSelectors(kube::kNamespaces.Collection(), selector, "metadata.name=" + ns),
+             [&matches](api::Json) { matches = true; })
+      .transform([&matches](const std::string&) { return matches; });
+}
+
+}  // namespace control

@@ -1,0 +1,93 @@
+#include "control/own_writes.h"
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+namespace control {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The API server abandons a request within a minute.
+constexpr auto kLongestFlight = 65s;
+constexpr auto kUsualCacheLag = 2s;
+constexpr std::size_t kMostThreads = 4;
+constexpr std::size_t kWritesPerThread = 4;
+
+enum class Fate : std::uint8_t { kUnchanged, kChanged, kUnknown };
+
+// Whether the object is now past the version that the write was decided on, by our hand or not.
+Fate FateOf(const Write& write, const kube::Reply& reply) {
+  const bool creates = write.verb == Write::Verb::kCreate;
+  if (reply) {
+    const bool same = write.verb != Write::Verb::kDelete && !creates &&
+                      reply->Root()["metadata"]["resourceVersion"].Text() == write.target.version;
+    return same ? Fate::kUnchanged : Fate::kChanged;
+  }
+  const kube::Error& error = reply.error();
+  // A missing subresource is a 404 too, but one that names no object.
+  const bool gone = error.NotFound() && !creates && error.message.contains(write.target.name);
+  if (error.Conflict() || gone) return Fate::kChanged;
+  // A webhook that is down stops a write before it is stored.
+  return error.Uncertain() && !error.message.contains("failed calling webhook") ? Fate::kUnknown
+                                                                                : Fate::kUnchanged;
+}
+
+bool Shows(const std::optional<api::Meta>& cached, const Write& write) {
+  if (write.verb == Write::Verb::kCreate) return cached.has_value();
+  return !cached || cached->version != write.target.version;
+}
+
+}  // namespace
+
+std::vector<kube::Reply> OwnWrites::Send(kube::Client& client, std::vector<Write> writes,
+                                         Clock::time_point now) {
+  std::vector<kube::Reply> replies(writes.size());
+  {
+    std::atomic<std::size_t> next = 0;
+    const auto work = [&] {
+      for (std::size_t index = next++; index < writes.size(); index = next++) {
+        replies[index] = control::Send(client, writes[index]);
+      }
+    };
+    std::vector<std::jthread> helpers;
+    while (helpers.size() + 1 < std::min(kMostThreads, writes.size() / kWritesPerThread)) {
+      helpers.emplace_back(work);
+    }
+    work();
+  }
+  for (std::size_t index = 0; index < writes.size(); ++index) {
+    const Fate fate = FateOf(writes[index], replies[index]);
+    if (fate == Fate::kUnchanged) continue;
+    pending_.push_back(
+        {.write = std::move(writes[index]), .since = now, .uncertain = fate == Fate::kUnknown});
+  }
+  return replies;
+}
+
+OwnWrites::Wait OwnWrites::Check(kube::Client& client, const Lookup& cached,
+                                 Clock::time_point now) {
+  bool server_failed = false;
+  std::erase_if(pending_, [&](Pending& pending) {
+    const Write& write = pending.write;
+    if (Shows(cached(write), write)) return true;
+    if (pending.uncertain) {
+      if (now - pending.since > kLongestFlight) return true;
+      // Whichever try lands moves the object on, and the guard then stops all the others.
+      pending.uncertain =
+          server_failed || FateOf(write, control::Send(client, write)) != Fate::kChanged;
+      server_failed = server_failed || pending.uncertain;
+      return false;
+    }
+    if (write.verb != Write::Verb::kCreate || now - pending.since < kUsualCacheLag) return false;
+    // It may have come and gone between two looks at the cache.
+    pending.since = now;
+    const kube::Reply reply = client.Get(write.resource.Object(write.target.ns, write.target.name));
+    return !reply && reply.error().NotFound();
+  });
+  if (pending_.empty()) return Wait::kNone;
+  return server_failed ? Wait::kForServer : Wait::kForCache;
+}
+
+}  // namespace control

@@ -1,0 +1,41 @@
+// One job's writes that the caches may not show yet. Until they do, a decision could spend the same
+// room twice.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "control/write.h"
+
+namespace control {
+
+class OwnWrites {
+ public:
+  using Clock = std::chrono::steady_clock;
+  // The cached metadata of the object that a write names.
+  using Lookup = std::function<std::optional<api::Meta>(const Write&)>;
+
+  enum class Wait : std::uint8_t { kNone, kForCache, kForServer };
+
+  // Sends the writes, several at a time, and returns their replies in order.
+  std::vector<kube::Reply> Send(kube::Client& client, std::vector<Write> writes,
+                                Clock::time_point now);
+
+  // Forgets the writes that the cache shows, and repeats those whose fate is unknown.
+  Wait Check(kube::Client& client, const Lookup& cached, Clock::time_point now);
+
+  [[nodiscard]] bool empty() const { return pending_.empty(); }
+
+ private:
+  struct Pending {
+    Write write;
+    Clock::time_point since;
+    bool uncertain = false;  // It may have landed, and may still land.
+  };
+
+  std::vector<Pending> pending_;
+};
+
+}  // namespace control

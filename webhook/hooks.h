@@ -1,0 +1,44 @@
+// Connects the hooks, which are pure, to the caches and the API server.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "control/shared_view.h"
+#include "webhook/job_hooks.h"
+#include "webhook/resize_hook.h"
+#include "webhook/route.h"
+#include "webhook/workload_hooks.h"
+
+namespace webhook {
+
+class Hooks {
+ public:
+  Hooks(kube::Client& client, kube::EventRecorder& events, const control::SharedView& view);
+
+  // They are valid while this object lives.
+  std::vector<Route> Routes();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Verdict ValidateJob(const Review& review);
+  std::expected<std::shared_ptr<const control::CachedJob>, std::string> Owner(
+      const api::JobKey& key, std::string_view uid, std::int64_t generation);
+  std::expected<void, std::string> Record(const api::Pod& pod, const std::string& wish,
+                                          const quota::Note& note);
+
+  std::unique_ptr<kube::Client> client_;
+  kube::EventRecorder& events_;
+  const control::SharedView& view_;
+
+  // When each job, by uid, was last edited through this replica. For a while after that, its
+  // cached copy may be outdated.
+  std::mutex mutex_;
+  std::map<std::string, Clock::time_point, std::less<>> edited_;
+};
+
+}  // namespace webhook
