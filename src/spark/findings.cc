@@ -30,7 +30,17 @@ std::string OneLine(std::string_view text, std::size_t limit) {
   return line;
 }
 
-std::string Shown(std::string_view value) { return api::Quote(Shortened(value, 70)); }
+std::string Shown(std::string_view value) {
+  std::string shown = api::Quote(Shortened(value, 70));
+  // Pasted from a web page, these make a value wrong without showing.
+  for (const auto& [unseen, escape] :
+       {std::pair<std::string_view, const char*>{"\u00a0", "\\u00a0"}, {"\u200b", "\\u200b"}}) {
+    for (auto at = shown.find(unseen); at != std::string::npos; at = shown.find(unseen, at)) {
+      shown.replace(at, unseen.size(), escape);
+    }
+  }
+  return shown;
+}
 
 Findings::Findings(std::string_view object) : object_(OneLine(object)) {}
 

@@ -15,7 +15,6 @@ using api::Role;
 constexpr std::int64_t kMebibyte = std::int64_t{1} << 20;
 constexpr std::int64_t kDefaultHeap = 1024;
 constexpr std::int64_t kDefaultMinOverhead = 384;
-constexpr std::int64_t kSmallestHeap = 450;
 constexpr std::int64_t kAnySign = std::numeric_limits<std::int64_t>::min();
 constexpr char kSharedFactorKey[] = "spark.kubernetes.memoryOverheadFactor";
 
@@ -36,11 +35,11 @@ bool Knows(const Conf& conf, Role role, Version since) {
 void WarnOfUnusableHeap(const Conf& conf, Role role, const std::string& key, std::int64_t heap) {
   if (conf.Has("spark.testing") || conf.Has("spark.testing.reservedMemory")) return;
   const auto bytes = ParseSize(*conf.Text(key), SizeUnit::kBytes, conf.version());
-  if (heap < kSmallestHeap) {
+  if (heap < kSmallestHeapMib) {
     conf.findings().Warn(
         fmt::format("{}, and Spark does not start with less than {}m of heap; raise it",
-                    conf.Describe(key), kSmallestHeap));
-  } else if (role == Role::kExecutor && bytes.value_or(0) < kSmallestHeap * kMebibyte) {
+                    conf.Describe(key), kSmallestHeapMib));
+  } else if (role == Role::kExecutor && bytes.value_or(0) < kSmallestHeapMib * kMebibyte) {
     conf.findings().Warn(fmt::format(
         R"({}: the pod is sized for {}Mi, but the driver's start-up check reads that text as bytes and fails; write "{}m")",
         conf.Describe(key), heap, heap));

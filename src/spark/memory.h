@@ -11,6 +11,9 @@
 
 namespace spark {
 
+// Spark does not start with less.
+inline constexpr std::int64_t kSmallestHeapMib = 450;
+
 enum class Language : std::uint8_t { kJvm, kPython, kR };
 
 // By the main resource, as the operator picks it.

@@ -11,7 +11,7 @@ namespace {
 
 std::string Letters(std::string_view text) {
   std::string letters = Lower(text);
-  std::erase_if(letters, [](char c) { return c == '.' || c == '_' || c == '-' || c <= ' '; });
+  std::erase_if(letters, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); });
   return letters;
 }
 

@@ -1,3 +1,80 @@
-#include "cli/commands.h"
+#include <CLI/CLI.hpp>
+#include <cerrno>
+#include <cstdio>
+#include <expected>
+#include <iostream>
+#include <memory>
+#include <system_error>
 
-void cli::AddExplain(CLI::App& /*program*/, int& /*exit_status*/) {}
+#include "cli/commands.h"
+#include "cli/explain/documents.h"
+#include "cli/explain/explain.h"
+
+namespace {
+
+struct Flags {
+  std::vector<std::string> files;
+  std::string output = "text";
+  std::string default_mode = "none";
+  bool operator_makes_workloads = false;
+};
+
+// Stops just past the size limit, so that endless input is refused too.
+std::expected<std::string, std::string> ReadFile(const std::string& path) {
+  const auto close = [](std::FILE* file) { return file == stdin ? 0 : std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> file(
+      path == "-" ? stdin : std::fopen(path.c_str(), "rb"));
+  if (!file) return std::unexpected(std::generic_category().message(errno));
+  std::string bytes;
+  std::array<char, 1 << 16> block;
+  while (bytes.size() <= explain::kMaxFileBytes) {
+    const std::size_t size = std::fread(block.data(), 1, block.size(), file.get());
+    bytes.append(block.data(), size);
+    if (size < block.size()) break;
+  }
+  if (std::ferror(file.get()) != 0) return std::unexpected(std::generic_category().message(errno));
+  return bytes;
+}
+
+int Run(const Flags& flags) {
+  explain::Inventory inventory;
+  for (const std::string& path : flags.files) {
+    const std::string name = path == "-" ? "<stdin>" : path;
+    if (const auto bytes = ReadFile(path)) {
+      explain::AddFile(name, *bytes, inventory, std::cerr);
+    } else {
+      inventory.unreadable = true;
+      std::cerr << name << ": error: " << bytes.error() << '\n';
+    }
+  }
+  const explain::Options options{
+      .json = flags.output == "json",
+      .plan = {.default_mode = quota::ParseMode(flags.default_mode),
+               .operator_makes_workloads = flags.operator_makes_workloads}};
+  const int status = explain::Explain(std::move(inventory), options, std::cout, std::cerr);
+  if (std::cout.flush()) return status;
+  std::cerr << "spark-kueue: cannot write to standard output\n";
+  return explain::kUnreadable;
+}
+
+}  // namespace
+
+void cli::AddExplain(CLI::App& program, int& exit_status) {
+  const auto flags = std::make_shared<Flags>();
+  CLI::App* command = program.add_subcommand(
+      "explain", "Show what Spark objects would be charged, and why. Needs no cluster.");
+  command->add_option("FILE", flags->files, "YAML or JSON manifests; - for standard input")
+      ->required();
+  command->add_option("-o,--output", flags->output, "text, or json for one object a line")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->capture_default_str();
+  command->add_option("--default-mode", flags->default_mode, "As the setting defaultMode")
+      ->check(CLI::IsMember({"none", "elastic", "reserve-max"}))
+      ->capture_default_str();
+  command->add_flag("--operator-makes-workloads", flags->operator_makes_workloads,
+                    "As the setting operatorMakesWorkloads");
+  command->footer(
+      "Exit status: 0 if all would be accepted, 1 if any would be refused, 2 if input cannot be "
+      "read.");
+  command->callback([flags, &exit_status] { exit_status = Run(*flags); });
+}

@@ -249,6 +249,7 @@ TEST(Application, RefusesWhatIsSureToFail) {
        {"driver.memory=1.5g;executor.instances=x;task.cpus=0"},
        "spark.driver.memory | spark.executor.instances | spark.task.cpus",
        "1536m"},
+      {"a pasted space", {"executor.memory=4g\u00a0"}, "spark.executor.memory", "\"4g\\u00a0\""},
       {"a size that overflows", {"executor.memory=99999p"}, "spark.executor.memory", "too large"},
       {"a circular reference",
        {"executor.cores=${spark.executor.cores}"},

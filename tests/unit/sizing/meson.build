@@ -1,2 +1,8 @@
-sources = files('application_test.cc', 'cluster_test.cc', 'values_test.cc', 'vectors_test.cc')
-needs = [plan_dep]
+sources = files(
+  'application_test.cc',
+  'cluster_test.cc',
+  'explain_test.cc',
+  'values_test.cc',
+  'vectors_test.cc',
+)
+needs = [explain_dep]

@@ -1,0 +1,131 @@
+#include "cli/explain/explain.h"
+
+#include <fmt/format.h>
+
+#include <ranges>
+
+#include "api/names.h"
+#include "cli/explain/report.h"
+
+namespace explain {
+namespace {
+
+// Without its LocalQueue, an object is compared with this many of the ClusterQueues.
+constexpr std::ptrdiff_t kMostQueuesCompared = 10;
+// Over all clusters, to bound the memory.
+constexpr std::size_t kMostWorkersTracked = 1'000'000;
+
+template <typename Item>
+void Append(std::vector<Item>& items, std::vector<Item> more) {
+  std::ranges::move(more, std::back_inserter(items));
+}
+
+void CompareWithQueues(api::Json object, Inventory& inventory, Report& report) {
+  const api::Json metadata = object["metadata"];
+  const std::string* known = inventory.local_queues.Find(
+      metadata["namespace"].String(), metadata["labels"][names::kQueueLabel].String());
+  const auto& all = inventory.cluster_queues;
+  const auto [first, last] =
+      known != nullptr ? all.equal_range(*known) : std::pair(all.begin(), all.end());
+  bool fits_any = false;
+  for (const auto& [name, queue] :
+       std::ranges::subrange(first, last) | std::views::take(kMostQueuesCompared)) {
+    QueueFit fit = FitQueue(report.explained->plan, report.kind, queue);
+    fits_any = fits_any || fit.ever;
+    report.queues.push_back(std::move(fit.verdict));
+  }
+  if (known == nullptr && std::ssize(all) > kMostQueuesCompared) {
+    report.notes.emplace_back(
+        "not all ClusterQueues were compared; add the LocalQueue to the input to choose one");
+  } else if (!fits_any) {
+    Append(report.warnings, std::exchange(report.queues, {}));
+  }
+}
+
+void PlaceOnCluster(api::Json application, Inventory& inventory, Report& report) {
+  const auto key = quota::StandaloneMaster(application);
+  ClusterInUse* used = key ? inventory.clusters.Find(key->ns, key->name) : nullptr;
+  if (used == nullptr) return;
+  const quota::Standalone& cluster = used->cluster;
+  quota::PlacementCheck check = quota::CheckPlacement(application, cluster);
+  Append(report.warnings, std::move(check.warnings));
+  Append(report.errors, std::move(check.errors));
+
+  const auto demand = quota::ReadDemand(application);
+  if (!demand) return;
+  const auto workers = static_cast<std::size_t>(cluster.counts.initial);
+  const std::size_t tracked = inventory.workers_tracked + workers - used->free.size();
+  if (!cluster.worker || workers > quota::kMaxPlacedWorkers || tracked > kMostWorkersTracked) {
+    report.notes.push_back(fmt::format(
+        "no placement: {} has {}", cluster.name,
+        cluster.worker ? "too many workers" : "workers whose size depends on their node"));
+    return;
+  }
+  inventory.workers_tracked = tracked;
+  used->free.resize(workers, *cluster.worker);
+  Placed placed{.cluster = cluster, .demand = *demand, .before = used->free, .after = used->free};
+  placed.placement = spark::Place(*demand, cluster.policy, placed.after);
+  if (report.errors.empty()) used->free = placed.after;
+  report.placed = std::move(placed);
+}
+
+Report MakeReport(SparkObject& given, api::Json object, Inventory& inventory,
+                  const Options& options) {
+  const api::Json metadata = object["metadata"];
+  Report report{
+      .kind = given.kind,
+      .name = metadata[metadata["name"] ? "name" : "generateName"].String(),
+      .title = fmt::format("{} ({})", quota::ObjectName(object, given.kind), given.source),
+      .warnings = std::move(given.warnings),
+      .errors = std::move(given.errors)};
+  if (!metadata["labels"][names::kQueueLabel]) {
+    report.notes.push_back(
+        fmt::format("it has no label {}, so it would not be queued; this is as if it had one",
+                    names::kQueueLabel));
+  }
+  quota::ExplainedPlan explained = quota::ExplainPlan(object, given.kind, options.plan);
+  Append(report.warnings, std::move(explained.plan.warnings));
+  if (explained.plan.errors.empty()) {
+    report.explained = std::move(explained);
+    CompareWithQueues(object, inventory, report);
+  } else {
+    Append(report.errors, std::move(explained.plan.errors));
+  }
+  if (given.kind == api::JobKind::kApplication) PlaceOnCluster(object, inventory, report);
+  return report;
+}
+
+}  // namespace
+
+int Explain(Inventory inventory, const Options& options, std::ostream& out, std::ostream& notes) {
+  if (inventory.blank && !inventory.unreadable) {
+    // Most likely the command that feeds us has failed.
+    notes << "error: the input is empty\n";
+    return kUnreadable;
+  }
+  if (inventory.objects.empty() && !inventory.unreadable) {
+    notes << "note: the input holds no SparkApplication or SparkCluster\n";
+  }
+  bool refused = false;
+  for (SparkObject& object : inventory.objects) {
+    const auto document = api::JsonDocument::Parse(std::move(object.json));
+    if (!document) {
+      inventory.unreadable = true;
+      notes << fmt::format("{}: error: {}\n", object.source, document.error().message);
+      continue;
+    }
+    const Report report = MakeReport(object, document->Root(), inventory, options);
+    refused = refused || !report.errors.empty();
+    if (!options.json) {
+      out << (&object == inventory.objects.data() ? "" : "\n") << ToText(report);
+      continue;
+    }
+    out << ToJson(report) << '\n';
+    for (const std::string& note : report.notes)
+      notes << fmt::format("{}: note: {}\n", object.source, note);
+  }
+  if (inventory.unreadable) return kUnreadable;
+  return refused ? kRefused : kAccepted;
+}
+
+}  // namespace explain

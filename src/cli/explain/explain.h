@@ -1,0 +1,23 @@
+// `spark-kueue explain`, apart from its flags and files.
+#pragma once
+
+#include <ostream>
+
+#include "cli/explain/inventory.h"
+#include "quota/plan.h"
+
+namespace explain {
+
+inline constexpr int kAccepted = 0;
+inline constexpr int kRefused = 1;
+inline constexpr int kUnreadable = 2;
+
+struct Options {
+  bool json = false;
+  quota::PlanOptions plan;
+};
+
+// Explains each Spark object in input order, and returns the exit status.
+int Explain(Inventory inventory, const Options& options, std::ostream& out, std::ostream& notes);
+
+}  // namespace explain

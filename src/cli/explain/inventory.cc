@@ -1,0 +1,112 @@
+#include "cli/explain/inventory.h"
+
+#include <fmt/format.h>
+
+#include "cli/explain/documents.h"
+#include "cli/explain/schema.h"
+#include "spark/near_miss.h"
+
+namespace explain {
+namespace {
+
+class FileReader {
+ public:
+  FileReader(std::string_view name, Inventory& inventory, std::ostream& notes)
+      : name_(spark::OneLine(name, 300)), inventory_(inventory), notes_(notes) {}
+
+  void Fail(const ReadError& error) {
+    inventory_.unreadable = true;
+    notes_ << fmt::format("{}: error: {}\n", error.line == 0 ? name_ : Source(error.line),
+                          error.cause);
+  }
+
+  void Add(const Tree& tree, NodeId object) {
+    if (tree.type(object) == Type::kNull) return;
+    inventory_.blank = false;
+    const std::size_t line = tree.line(object);
+    const std::string_view version = tree.Text(tree.Member(object, "apiVersion"));
+    const std::string_view kind = tree.Text(tree.Member(object, "kind"));
+    const std::string_view group = version.substr(0, version.find('/'));
+    const NodeId items = tree.Member(object, "items");
+    if (kind.ends_with("List") && (kind == "List" || items != Tree::kMissing)) {
+      if (tree.type(items) != Type::kList && tree.type(items) != Type::kNull)
+        Fail({line, "the items of a List must be a list"});
+      if (tree.type(items) != Type::kList) return;
+      for (const NodeId item : tree.Children(items)) Add(tree, item);
+    } else if (version.empty() || kind.empty()) {
+      Fail({line, "this is no Kubernetes object: it needs apiVersion and kind"});
+    } else if (group == "kueue.x-k8s.io" && (kind == "ClusterQueue" || kind == "LocalQueue")) {
+      AddQueue(tree, object, kind);
+    } else if (!spark::Resembles(group, "spark.apache.org")) {
+      notes_ << fmt::format(
+          "{}: note: skipped {} {} of {}\n", Source(line), spark::OneLine(kind),
+          spark::Shown(tree.Text(tree.Member(tree.Member(object, "metadata"), "name"))),
+          spark::OneLine(version));
+    } else if (const auto job_kind = api::ParseKind(kind)) {
+      AddSparkObject(tree, object, *job_kind);
+    } else {
+      Fail({line,
+            fmt::format("spark.apache.org has no kind {}; write SparkApplication or SparkCluster",
+                        spark::Shown(kind))});
+    }
+  }
+
+ private:
+  [[nodiscard]] std::string Source(std::size_t line) const {
+    return fmt::format("{}:{}", name_, line);
+  }
+
+  bool FitsInRequest(const Tree& tree, NodeId object) {
+    if (tree.Bytes(object) <= kMaxObjectBytes) return true;
+    Fail({tree.line(object),
+          fmt::format("the object is larger than {} MiB, which the API server would refuse",
+                      kMaxObjectBytes >> 20)});
+    return false;
+  }
+
+  void AddQueue(const Tree& tree, NodeId object, std::string_view kind) {
+    if (!FitsInRequest(tree, object)) return;
+    const auto document = api::JsonDocument::Parse(tree.ToJson(object));
+    if (!document) return Fail({tree.line(object), document.error().message});
+    const api::Meta meta = api::DecodeMeta(document->Root());
+    if (kind == "ClusterQueue") {
+      inventory_.cluster_queues[meta.name] = DecodeQueueQuota(document->Root());
+    } else {
+      inventory_.local_queues.Add(meta.ns, meta.name,
+                                  document->Root()["spec"]["clusterQueue"].String());
+    }
+  }
+
+  void AddSparkObject(const Tree& tree, NodeId object, api::JobKind kind) {
+    if (!FitsInRequest(tree, object)) return;
+    const NodeId metadata = tree.Member(object, "metadata");
+    const std::string ns(tree.Text(tree.Member(metadata, "namespace")));
+    const std::string name(tree.Text(tree.Member(metadata, "name")));
+    spark::Findings findings(
+        fmt::format("{} {}{}{}", api::KindName(kind), ns, ns.empty() ? "" : "/", name));
+    // The plan sees the values as if they had their quotes, so that its faults show in the same
+    // run.
+    std::string json = tree.ToJson(object, CheckSchema(tree, object, kind, name_, findings));
+    if (kind == api::JobKind::kCluster) {
+      const auto document = api::JsonDocument::Parse(json);
+      if (document) inventory_.clusters.Add(ns, name, {quota::ReadStandalone(document->Root())});
+    }
+    inventory_.objects.push_back({kind, Source(tree.line(object)), std::move(json),
+                                  findings.TakeWarnings(), findings.TakeErrors()});
+  }
+
+  std::string name_;
+  Inventory& inventory_;
+  std::ostream& notes_;
+};
+
+}  // namespace
+
+void AddFile(std::string_view name, std::string_view bytes, Inventory& inventory,
+             std::ostream& notes) {
+  FileReader reader(name, inventory, notes);
+  const auto error = ReadDocuments(bytes, [&](const Tree& tree) { reader.Add(tree, tree.root()); });
+  if (error) reader.Fail(*error);
+}
+
+}  // namespace explain
