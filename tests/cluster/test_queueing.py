@@ -50,7 +50,7 @@ def test_of_two_that_cannot_both_fit_the_second_waits_and_says_why(ns):
     second = ns.submit(application("second", 2))
     second.wait_event("Waiting", "cpu")
     assert is_gated(second.driver())
-    assert queue.usage() == 3
+    queue.wait_usage(3)
 
     first.finish()
     second.wait_running(2)
@@ -267,7 +267,7 @@ def test_executor_counts_appear_and_survive_the_operators_status_write(ns, hand)
         return [status.get(field) for field in ("activeExecutors", "readyExecutors", "maxExecutorId")]
 
     ns.queue()
-    job = ns.submit(application("etl", 2))
+    job = ns.submit(reserve_max("etl", 1, 2))
     driver = hand.run(hand.create_driver(job))
     hand.set_state(job, "DriverReady")
     hand.run(hand.create_executor(driver, 4))

@@ -62,12 +62,11 @@ class Cluster:
             self.product.install()
         self.kueue.wait_ready()
         if product:
-            self.product.start()
+            # It adds the executor status to this CRD.
+            with crds.changing(self.api, ["SparkApplication"]):
+                self.product.resume()
         if controllers:
             self.control_plane.start_controllers()
-        if product:
-            self.product.wait_serving()
-        if controllers:
             self.control_plane.wait_for_garbage_collector()
 
     def process(self, name):

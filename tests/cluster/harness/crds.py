@@ -3,9 +3,9 @@
 import contextlib
 
 from . import specs
-from .api import path
+from .api import ApiError, path
 from .files import UPSTREAM, read_yaml
-from .objects import is_true, merged
+from .objects import is_true, merged, owner_reference
 from .waiting import wait_for
 
 NAMES = {kind: f"{kind.lower()}s.spark.apache.org" for kind in ("SparkApplication", "SparkCluster")}
@@ -63,23 +63,49 @@ def install(api, definitions):
         wait_for(lambda crd=crd: is_true(api.refresh(crd), "Established"), "a CRD to be established")
 
 
+def _probe(kind):
+    make = specs.application if kind == "SparkApplication" else specs.spark_cluster
+    return merged(make("probe", queue=None, ignore="operator"), {"metadata": {"namespace": "default"}})
+
+
+def wait_until_kueue_sees(api, kinds=NAMES):
+    """Kueue's pod webhook refuses a pod whose controller is missing from its cache."""
+
+    def accepts(job):
+        metadata = {"name": "probe", "namespace": "default", "ownerReferences": [owner_reference(job, controller=True)]}
+        pod = {"kind": "Pod", "metadata": metadata, "spec": {"containers": [{"name": "main", "image": "none"}]}}
+        try:
+            return api.create(pod, dry_run=True)
+        except ApiError as error:
+            raise AssertionError(error.message) from error
+
+    for kind in kinds:
+        job = api.create(_probe(kind))
+        try:
+            wait_for(lambda job=job: accepts(job), f"Kueue to see a new {kind}")
+        finally:
+            api.delete(job)
+
+
 @contextlib.contextmanager
-def _until_old_watches_end(api, kinds):
-    """A change to a CRD ends its watches a moment later. That should not fall into the test."""
+def changing(api, kinds):
+    """A change to a CRD ends its watches a moment later. Waits until that is over."""
     with contextlib.ExitStack() as stack:
         watches = []
         for kind in kinds:
             connection = stack.enter_context(contextlib.closing(api.connect()))
             watches.append(api.send(connection, "GET", path(kind, "default"), watch="true"))
         yield
-        for watch in watches:
-            watch.read()
+        for kind, watch in zip(kinds, watches, strict=True):
+            try:
+                watch.read()
+            except TimeoutError:
+                raise AssertionError(f"the CRD of {kind} was not changed") from None
+    wait_until_kueue_sees(api, kinds)
 
 
 def _keeps_suspend(api, kind):
-    manifest = (specs.application if kind == "SparkApplication" else specs.spark_cluster)("probe", queue=None)
-    probe = merged(manifest, {"metadata": {"namespace": "default"}, "spec": {"suspend": True}})
-    return "suspend" in api.create(probe, dry_run=True)["spec"]
+    return "suspend" in api.create(merged(_probe(kind), {"spec": {"suspend": True}}), dry_run=True)["spec"]
 
 
 def _state_lists(schema, at):
@@ -104,7 +130,7 @@ def _suspension_patch(crd, present):
 def set_suspend_field(api, present):
     """Adds or removes `spec.suspend` and the state Suspended, which the CRDs of operator 1.1 have."""
     kinds = [kind for kind in NAMES if _keeps_suspend(api, kind) != present]
-    with _until_old_watches_end(api, kinds):
+    with changing(api, kinds):
         for kind in kinds:
             crd = api.get("CustomResourceDefinition", NAMES[kind])
             api.patch(crd, _suspension_patch(crd, present))

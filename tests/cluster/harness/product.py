@@ -144,8 +144,10 @@ class Product(Replica):
     def configure(self, changes):
         """Merges `changes` into the settings ConfigMap. None removes a key."""
         data = {key: str(value).lower() if isinstance(value, bool | int) else value for key, value in changes.items()}
-        self._api.patch(SETTINGS, {"data": data})
-        time.sleep(0.5)
+        written = self._api.patch(SETTINGS, {"data": data})["metadata"]["resourceVersion"]
+        line = re.compile(rf'read the settings.*"resourceVersion":"{written}"', re.IGNORECASE)
+        for process in (replica.process for replica in self.replicas):
+            wait_for(lambda p=process: not p.pid or line.search(p.log()), f"{process.name} to read the settings")
 
     def add_replica(self, *flags, env=None):
         """Starts another replica. From then on the webhooks reach whichever replicas are up."""
