@@ -188,9 +188,11 @@ class HttpsConnection final : public Connection {
 
   // When the peer closes just after a request was written, the library sends it again, even a POST.
   bool MayLeave() {
-    if (std::exchange(sent_, true)) return false;
-    refused_ = call_->allowed && !call_->allowed();
-    return !refused_;
+    const bool again = std::exchange(sent_, true);
+    refused_ = !again && call_->allowed && !call_->allowed();
+    if (!again && !refused_) return true;
+    breaker_.Break();  // Or the library would wait for a reply all the same.
+    return false;
   }
 
   [[nodiscard]] Error Describe(httplib::Error error) const {

@@ -1,0 +1,79 @@
+#include "kube/work_queue.h"
+
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <semaphore>
+#include <stdexcept>
+#include <vector>
+
+#include "eventually.h"
+
+namespace kube {
+namespace {
+
+using namespace std::chrono_literals;
+using Outcome = WorkQueue::Outcome;
+
+TEST(WorkQueue, DuplicatesCollapseAndAKeyThatAlwaysHasMoreTakesTurns) {
+  std::vector<std::string> order;
+  std::atomic<bool> done = false;
+  WorkQueue queue("test", [&](const std::string& key) {
+    order.push_back(key);
+    done = order.size() == 4;
+    return done || key != "greedy" ? Outcome() : Outcome{.again_after = 0ms};
+  });
+  for (const char* key : {"greedy", "a", "greedy", "a", "b"}) queue.Add(key);
+  queue.Start(1);
+  ASSERT_TRUE(Eventually([&] { return done.load(); }));
+  queue.Stop();
+  EXPECT_THAT(order, testing::ElementsAre("greedy", "a", "b", "greedy"));
+}
+
+TEST(WorkQueue, ASlowKeyHoldsOneThreadAndRunsOnceMore) {
+  std::counting_semaphore<> release(0);
+  std::atomic<int> slow = 0;
+  std::atomic<int> others = 0;
+  WorkQueue queue("test", [&](const std::string& key) {
+    if (key != "slow") ++others;
+    if (key == "slow" && ++slow == 1) release.acquire();
+    return Outcome();
+  });
+  queue.Start(2);
+  queue.Add("slow");
+  EXPECT_TRUE(Eventually([&] { return slow == 1; }));
+  for (int i = 0; i < 20; ++i) {
+    queue.Add("slow");
+    queue.AddAfter(std::to_string(i), 1ms);
+  }
+  EXPECT_TRUE(Eventually([&] { return others == 20; }));
+  EXPECT_EQ(slow, 1);
+  release.release();
+  EXPECT_TRUE(Eventually([&] { return slow == 2; }));
+  queue.Stop();
+  EXPECT_EQ(slow, 2);
+}
+
+TEST(WorkQueue, FailuresAndExceptionsRunAgain) {
+  std::atomic<int> runs = 0;
+  WorkQueue queue("test", [&](const std::string&) {
+    if (++runs == 1) throw std::runtime_error("planted");
+    return Outcome{.failed = runs < 4};
+  });
+  queue.Start(1);
+  queue.Add("a");
+  EXPECT_TRUE(Eventually([&] { return runs == 4; }));
+}
+
+TEST(WorkQueue, TheEarliestTimeCounts) {
+  std::atomic<int> runs = 0;
+  WorkQueue queue("test", [&](const std::string&) { return ++runs, Outcome(); });
+  queue.Start(1);
+  for (const auto delay : {3'600'000ms, 200ms, std::chrono::milliseconds::max()}) {
+    queue.AddAfter("a", delay);
+  }
+  EXPECT_TRUE(Eventually([&] { return runs == 1; }));
+}
+
+}  // namespace
+}  // namespace kube
