@@ -55,8 +55,6 @@ Stall Peer::Advance() {
       answered = true;
     } else if (reader_.TakeContinue()) {
       output_ = {.bytes = "HTTP/1.1 100 Continue\r\n\r\n"};
-    } else if (late_) {
-      Refuse(kLate);
     } else if ((answered || ++reads > kReadsPerTurn) && !socket_.HoldsInput()) {
       return Stall::kUntilReadable;  // After a reply, a read would only find nothing.
     } else if (const auto stall = Receive(scratch)) {
@@ -68,8 +66,12 @@ Stall Peer::Advance() {
 
 std::optional<Stall> Peer::Receive(std::span<char> scratch) {
   const auto size = socket_.Read(scratch);
-  if (!size && size.error() == Stall::kClosed && !reader_.BetweenRequests()) {
-    Refuse(late_ ? kLate : kCutShort);
+  if (!size && size.error() == Stall::kClosed) {
+    if (reader_.BetweenRequests()) {
+      Close();  // After a failed handshake, the client is to read why.
+    } else {
+      Refuse(late_ ? kLate : kCutShort);
+    }
     return std::nullopt;
   }
   heard_ = Clock::now();
@@ -95,14 +97,18 @@ std::optional<Stall> Peer::Send() {
   }
   written_ = 0;
   if (std::exchange(output_, {}).last) {
-    Forget(reader_);
-    socket_.FinishWriting();
-    Enter(Phase::kClosing);
+    Close();
   } else if (phase_ == Phase::kWriting) {
     Enter(reader_.BetweenRequests() ? Phase::kIdle : Phase::kReading);
   }
   Hold(reader_.Buffered());
   return std::nullopt;
+}
+
+void Peer::Close() {
+  Forget(reader_);
+  socket_.FinishWriting();
+  Enter(Phase::kClosing);
 }
 
 // Closing with input unread would reset the connection, and the client could lose our reply.
@@ -165,7 +171,7 @@ void Peer::EnforceDeadline(Clock::time_point now) {
   const Phase phase = phase_;
   const auto age = now - phase_since_.load();
   if (phase == Phase::kReading && (age > limits.transfer || now - heard_.load() > limits.silence)) {
-    // The end of input wakes a worker, which says why we close.
+    // The end of input wakes a worker. It still reads what has come, in case the delay was ours.
     shutdown(descriptor(), late_.exchange(true) && age > 2 * limits.transfer ? SHUT_RDWR : SHUT_RD);
     return;
   }

@@ -69,6 +69,7 @@ class Peer {
   void Enter(Phase phase);
   std::optional<Stall> Receive(std::span<char> scratch);
   std::optional<Stall> Send();
+  void Close();
   Stall Linger(std::span<char> scratch);
   void Answer(HttpRequest request);
   void Refuse(const Refusal& refusal);

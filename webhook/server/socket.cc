@@ -117,7 +117,7 @@ bool Socket::Established() const {
 
 void Socket::FinishWriting() {
   if (session_ != nullptr) {
-    SSL_shutdown(session_);
+    if (Established()) SSL_shutdown(session_);
     ERR_clear_error();
     SSL_free(std::exchange(session_, nullptr));
   }
