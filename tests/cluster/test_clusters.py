@@ -73,7 +73,7 @@ def test_a_fixed_cluster_that_is_scaled_by_hand_gets_no_more_than_its_plan(ns):
     cluster.want(4)
     cluster.wait_event("ExecutorsWaiting", "4 workers", "fixed")
     cluster.wait_running(2, gated=2)
-    assert queue.usage() == 3
+    queue.wait_usage(3)
 
 
 @pytest.mark.parametrize(("minimum", "in_base"), [(0, 1), (2, 2)])

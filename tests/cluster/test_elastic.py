@@ -70,7 +70,7 @@ def test_a_minimum_of_zero_is_ready_alone_and_its_growth_disturbs_no_running_pod
     wait_refused_growth(job)
     assert uids(filter(is_running, job.pods())) == before
     assert is_true(job.base(), "PodsReady")
-    assert queue.usage() == 4
+    queue.wait_usage(4)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_on_32_cpus_a_driver_that_wants_45_gets_31_and_is_told_why(ns, product):
     job = ns.submit(elastic("etl", executors=45)).wait_running(31, gated=14)
     queue.wait_usage(32)
     job.wait_event("QuotaGranted")
-    job.wait_event("ExecutorsWaiting", "45", "31", "cpu")
+    job.wait_event("ExecutorsWaiting", "holds quota for 31", "cpu")
     wait_equal(lambda: len(pending(job)), 1)
 
     def metric(series, **more):
@@ -208,6 +208,7 @@ def test_the_request_to_kueue_follows_the_waiting_pods(ns, hand):
         return [pod_sets(increment)["executor"] for increment in job.increments()]
 
     wait_equal(asked, [3])
+    job.wait_event("ExecutorsWaiting", "Wants 4 executors", "holds quota for 1", "3 wait", "cpu")
     hand.remove(waiting.pop())
     wait_equal(asked, [2])
     for pod in waiting:
@@ -434,7 +435,7 @@ def test_the_admin_can_cap_the_drivers_in_a_queue(ns):
     first = ns.submit(elastic("first", executors=4)).wait_running(4)
     second = ns.submit(elastic("second"))
     second.wait_event("Waiting", DRIVERS)
-    assert queue.usage(DRIVERS) == 1
+    queue.wait_usage(1, DRIVERS)
     assert DRIVERS not in first.driver()["spec"]["containers"][0]["resources"]["requests"]
 
     first.finish()

@@ -301,6 +301,21 @@ def test_a_wish_that_can_never_fit_blocks_neither_wishes_nor_executors(ns, api):
     assert size(api, greedy) == 1
 
 
+@pytest.mark.parametrize("wishes_first", [True, False])
+def test_a_wish_is_asked_for_once_while_growth_is_held_back(ns, api, wishes_first):
+    ns.settings(holdGrowthAfter="1s", resizeBeforeExecutors=wishes_first)
+    queue = ns.queue(cpu=4)
+    job = ns.submit(elastic("etl", executors=4)).wait_running(3, gated=1)
+    ns.submit(application("waiter", 1))
+    job.wait_event("ExecutorsWaiting", "held back")
+    wait_equal(lambda: asked(job), [])
+    queue.set_quota(5)
+    before = {uid(workload) for workload in ns.history("Workload")}
+
+    ask_to_grow(api, job.running()[0], cpu=2)
+    stays(lambda: len({uid(workload) for workload in ns.history("Workload")} - before) <= 1)
+
+
 # Endings.
 
 
@@ -524,4 +539,9 @@ def test_a_resize_during_an_outage_on_a_full_queue_is_settled_but_costs_no_drive
     job.wait_running(1)
     assert [size(api, pod) for pod in job.pods()] == [1, 1]
     assert uid(job.driver()) == uid(driver)
-    assert queue.usage() == 2
+    queue.wait_usage(2)
+
+
+def test_the_eviction_of_a_drivers_resize_spares_it_on_the_operators_workload_too(ns, api):
+    ns.use_operator("1.1-kueue")
+    test_the_eviction_of_a_drivers_resize_shrinks_the_driver(ns, api)

@@ -264,7 +264,7 @@ def test_quotes_slashes_tildes_and_newlines_stay_text(ns, tenant, product):
 
 
 def test_a_users_text_cannot_forge_a_log_line_or_a_metric(ns, product):
-    forged = '"}\n{"level":"error","msg":"forged"}\nspark_kueue_forged 1\n'
+    forged = '"}\n{"level":"error","message":"forged"}\nspark_kueue_forged 1\n'
     template = {"podTemplateSpec": {"spec": {"priorityClassName": "none", "nodeSelector": {"pool": forged}}}}
     ns.queue()
     job = ns.submit(application("etl", 1, spec={"executorSpec": template}, annotations={"note": forged}))
@@ -272,7 +272,7 @@ def test_a_users_text_cannot_forge_a_log_line_or_a_metric(ns, product):
     assert "spark.executor.memory" in ns.refusal(application("bad", 1, conf={"spark.executor.memory": forged}))
     ns.submit(application("lost", 1, queue="made-up")).wait_event("Waiting", "made-up")
 
-    assert all(json.loads(line).get("msg") != "forged" for line in product.process.log().splitlines())
+    assert all(json.loads(line).get("message") != "forged" for line in product.process.log().splitlines())
     metrics = product.get("/metrics")[1]
     assert "forged" not in metrics
     assert "made-up" not in metrics
