@@ -79,6 +79,7 @@ class JsonEvents : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonEv
   JsonEvents(std::string_view text, const rapidjson::MemoryStream& stream, TreeBuilder& builder)
       : text_(text), stream_(stream), builder_(builder) {}
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): RapidJSON dispatches statically.
   bool Null() { return builder_.Scalar(Type::kNull, "null", Line()); }
   bool Bool(bool value) { return builder_.Scalar(Type::kBool, value ? "true" : "false", Line()); }
   bool RawNumber(const char* text, Size size, bool /*copy*/) {
@@ -91,6 +92,7 @@ class JsonEvents : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonEv
   bool StartArray() { return builder_.Open(Type::kList, Line()); }
   bool EndObject(Size /*members*/) { return builder_.Close(); }
   bool EndArray(Size /*items*/) { return builder_.Close(); }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
   std::size_t Line() {
