@@ -79,7 +79,10 @@ class Chart:
             return done
 
         self._drawn = None
-        wait_for(step, f"{self._job.name} to get there", PATIENCE)
+        try:
+            wait_for(step, f"{self._job.name} to get there", PATIENCE)
+        except AssertionError as error:
+            raise RuntimeError(f"{error}\n{self._space.describe()}") from error
 
 
 def introduce_chart(cpus: int) -> None:

@@ -91,10 +91,15 @@ def wait_until_kueue_sees(api, kinds=NAMES):
 def changing(api, kinds):
     """A change to a CRD ends its watches a moment later. Waits until that is over."""
     with contextlib.ExitStack() as stack:
-        watches = []
-        for kind in kinds:
+
+        def open_watch(kind):
             connection = stack.enter_context(contextlib.closing(api.connect()))
-            watches.append(api.send(connection, "GET", path(kind, "default"), watch="true"))
+            response = api.send(connection, "GET", path(kind, "default"), watch="true")
+            # The API server answers 429 until its cache of the kind is filled.
+            assert response.status == 200, response.status
+            return response
+
+        watches = [wait_for(lambda kind=kind: open_watch(kind), f"a watch on {kind}") for kind in kinds]
         yield
         for kind, watch in zip(kinds, watches, strict=True):
             try:

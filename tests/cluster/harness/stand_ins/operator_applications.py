@@ -113,7 +113,7 @@ class ApplicationOperator(Operator):
                         break
                     raise
                 if error.code < 500 or not tries_left:
-                    self.enter(app, "SchedulingFailure", error.message)
+                    self.fail_to_schedule(app, error)
                     return
         self.enter(app, "DriverRequested")
 

@@ -21,6 +21,11 @@ def entered(status, state, message=""):
     return {**status, "currentState": current, "stateTransitionHistory": history, "currentAttemptSummary": attempt}
 
 
+def is_kueue_behind(error):
+    """Whether Kueue's webhook refused an object because its cache does not show the owner yet."""
+    return '.kb.io" denied' in error.message and error.message.endswith("not found")
+
+
 def own_status(job):
     return {key: value for key, value in job.get("status", {}).items() if key in STATUS_FIELDS}
 
@@ -99,6 +104,12 @@ class Operator(Loop):
                     raise
                 job = fresh
         self._unwritten.discard(uid(job))
+
+    def fail_to_schedule(self, job, error):
+        # On a busy test machine Kueue's cache can lag by far more than it does in a cluster.
+        if is_kueue_behind(error) and self.knob(job, "impatient") != "true":
+            raise error
+        self.enter(job, "SchedulingFailure", error.message)
 
     def is_suspended(self, job):
         return self.knob(job, "operator", "1.0.0") != "1.0.0" and dig(job, "spec", "suspend", default=False)
