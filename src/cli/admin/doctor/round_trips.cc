@@ -97,15 +97,17 @@ class Trips {
     return Judge("/mutate-pod", reply, reply && api::DecodePod(reply->Root()).gated);
   }
 
+  // The hook takes the queue label off, after which Kueue may put its default there.
   Finding StatefulSet() {
     const kube::Reply reply =
         Create({"/apis/apps/v1", "statefulsets"},
-               fmt::format(R"({{"metadata":{{"name":"spark-kueue-doctor","ownerReferences":{0}}},
+               fmt::format(R"({{"metadata":{{"name":"spark-kueue-doctor","labels":{0}}},
             "spec":{{"selector":{{"matchLabels":{1}}},
             "template":{{"metadata":{{"labels":{1}}},"spec":{2}}}}}}})",
-                           kOwner, kPodLabels, kPodSpec));
-    return Judge("/mutate-statefulset", reply,
-                 reply && api::FindJobOwner(reply->Root())["controller"].IsTrue());
+                           kQueueLabels, kPodLabels, kPodSpec));
+    return Judge(
+        "/mutate-statefulset", reply,
+        reply && reply->Root()["metadata"]["labels"][names::kQueueLabel].Text() != "doctor");
   }
 
   // These two fail closed, so any answer at all shows that they were reached.

@@ -61,7 +61,9 @@ Row UnqueuedRow(const quota::Snapshot& snapshot) {
 }  // namespace
 
 Row MakeRow(const quota::Snapshot& snapshot, api::Time now) {
-  Row row{.key = snapshot.key, .report = quota::Settle(snapshot, {}, now).report};
+  // The ledger tells some things only once they have lasted a moment.
+  const quota::Memory memory = quota::Settle(snapshot, {}, now - std::chrono::seconds(3)).memory;
+  Row row{.key = snapshot.key, .report = quota::Settle(snapshot, memory, now).report};
   const quota::Report& report = row.report;
   row.state = quota::StateName(report.state);
   const bool holds_nothing = report.held.Positive().empty() && report.used.Positive().empty();

@@ -10,6 +10,7 @@
 #include "cli/admin/common.h"
 #include "cli/admin/reading.h"
 #include "cli/admin/status/rows.h"
+#include "control/cached_job.h"
 #include "kube/cache.h"
 #include "quota/queue_policy.h"
 
@@ -17,12 +18,6 @@ namespace admin {
 namespace {
 
 constexpr char kSparkPods[] = "spark-role in (driver,executor,master,worker)";
-
-struct PlannedJob {
-  api::Meta meta;
-  quota::JobPtr job;
-  std::shared_ptr<const quota::Plan> plan;
-};
 
 // The objects of one kind: listed, and from Watch() on kept current.
 template <typename T>
@@ -141,28 +136,23 @@ class Viewer {
   }
 
  private:
-  [[nodiscard]] kube::Cache<PlannedJob>::Options Jobs(api::JobKind kind) const {
-    const quota::PlanOptions planning{
-        .default_mode = quota::ParseMode(settings_.default_mode),
-        .operator_makes_workloads = settings_.operator_makes_workloads};
+  [[nodiscard]] kube::Cache<control::CachedJob>::Options Jobs(api::JobKind kind) const {
     return {.resource = kube::JobResource(kind),
             .ns = options_.ns,
             .field_selector = options_.name.empty() ? "" : "metadata.name=" + options_.name,
-            .decode = [=](api::Json json) {
-              return PlannedJob{
-                  .meta = api::DecodeMeta(json),
-                  .job = std::make_shared<api::Job>(api::DecodeJob(json, kind)),
-                  .plan = std::make_shared<quota::Plan>(quota::MakePlan(json, kind, planning))};
-            }};
+            .decode = [kind](api::Json json) { return control::DecodeCachedJob(json, kind); }};
   }
 
   [[nodiscard]] std::map<api::JobKey, quota::Snapshot> Snapshots() const {
     std::map<api::JobKey, quota::Snapshot> snapshots;
     for (const auto* jobs : {&applications_, &clusters_}) {
-      for (const auto& planned : jobs->All()) {
-        const api::JobKey key = planned->job->Key();
-        snapshots[key] = {
-            .key = key, .job = planned->job, .plan = planned->plan, .settings = settings_};
+      for (const auto& cached : jobs->All()) {
+        const api::JobKey key = cached->job->Key();
+        snapshots[key] = {.key = key,
+                          .job = cached->job,
+                          .plan = cached->plan,
+                          .settings = settings_,
+                          .probed_executor = cached->plan->executors.sized};
       }
     }
     for (const auto& pod : pods_.All()) {
@@ -180,8 +170,8 @@ class Viewer {
   const StatusOptions& options_;
   const api::Settings settings_;
   std::atomic<bool> changed_ = true;
-  Feed<PlannedJob> applications_;
-  Feed<PlannedJob> clusters_;
+  Feed<control::CachedJob> applications_;
+  Feed<control::CachedJob> clusters_;
   Feed<api::Pod> pods_;
   Feed<api::Workload> workloads_;
 };

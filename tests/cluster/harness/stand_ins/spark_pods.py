@@ -1,8 +1,10 @@
 """The pods that the operator and Spark build, sized by a formula of the stand-ins' own."""
 
 import copy
+import hashlib
 import json
 import re
+import string
 
 from ..objects import APP_NAME, CLUSTER_NAME, annotations, dig, labels, merged, name, namespace, owner_reference
 
@@ -87,10 +89,22 @@ def template(launch, role, profile=None):
     return merged(pod, changes)
 
 
+def _app_id(app, attempt):
+    plain = f"{name(app)}-{attempt}"
+    if len(plain) <= 46:
+        return plain
+    number = int.from_bytes(hashlib.sha256(f"{namespace(app)}/{name(app)}/{attempt}".encode()).digest())
+    digits = ""
+    while number:
+        number, digit = divmod(number, 36)
+        digits = (string.digits + string.ascii_lowercase)[digit] + digits
+    return f"{plain[:9]}-{digits[:36]}"
+
+
 def launch_of(app, attempt=0):
     """The conf and templates that the operator hands to the driver."""
     spec = app["spec"]
-    conf = {"spark.app.id": f"{name(app)[:40]}-{attempt}", **spec.get("sparkConf", {})}
+    conf = {"spark.app.id": _app_id(app, attempt), **spec.get("sparkConf", {})}
     for role in ("driver", "executor"):
         conf[f"{K8S}{role}.label.spark.operator/name"] = "spark-kubernetes-operator"
         conf[f"{K8S}{role}.label.{APP_NAME}"] = name(app)
