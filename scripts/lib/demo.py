@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import Cluster, Space, application, dynamic, elastic, wait_for
+from harness.api import path
 from harness.auditor import held
 from harness.files import kueue_binary
 from harness.job import Job
@@ -51,9 +52,13 @@ class Chart:
         self._drawn_at = 0.0
 
     def _usage(self) -> Usage:
-        pods = self._job.pods()
-        workloads = self._space.list("Workload")
-        own = sum(held(each)["cpu"] for each in workloads if job_of(each) == (self._job.kind, self._job.name))
+        api, owner = self._space.api, (self._job.kind, self._job.name)
+        everyone, moment = api.list_with_version("Pod", self._space.name)
+        pods = [pod for pod in everyone if job_of(pod) == owner]
+        # As of the same moment, or a row could show pods beside quota that they never overlapped.
+        exact = {"resourceVersion": moment, "resourceVersionMatch": "Exact"}
+        workloads = api.call("GET", path("Workload", self._space.name), **exact)["items"]
+        own = sum(held(each)["cpu"] for each in workloads if job_of(each) == owner)
         return Usage(
             held=int(own),
             driver=sum(role(pod) == "driver" and is_running(pod) for pod in pods),
@@ -66,7 +71,7 @@ class Chart:
         own = ("D" * usage.driver + "#" * usage.running).ljust(usage.held, "+")
         bar = own.ljust(self._cpus - usage.others, ".") + "o" * usage.others
         waiting = f", {usage.waiting} waiting" if usage.waiting else ""
-        counts = f"holds {usage.held:2} CPUs, executors: {usage.running:2} running{waiting}"
+        counts = f"holds {usage.held:2} CPU, executors: {usage.running:2} running{waiting}"
         print(f"  {time.monotonic() - self._started:5.1f} s  [{bar}]  {self._job.name} {counts}")
         self._drawn, self._drawn_at = usage, time.monotonic()
 
@@ -78,7 +83,6 @@ class Chart:
                 self._draw(usage)
             return done
 
-        self._drawn = None
         try:
             wait_for(step, f"{self._job.name} to get there", PATIENCE)
         except AssertionError as error:

@@ -33,7 +33,7 @@ def test_real_spark_wants_more_than_the_queue_loses_an_executor_and_is_still_rig
         assert "Succeeded" in job.states()
         assert spark.tasks_retried() >= 1
         assert spark.answer() == spark.expected_answer
+        job.wait_held(0)
 
-    job.wait_held(0)
     newcomer.finish()
     queue.wait_usage(0)
