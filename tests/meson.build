@@ -4,6 +4,8 @@ gtest = [
 ]
 rapidcheck = cpp.find_library('rapidcheck', dirs: library_dirs)
 
+subdir('simulation')
+
 # Each folder's meson.build sets `sources` and `needs`. Its program is build/tests/unit-<folder>.
 unit_tests = []
 foreach area : ['api', 'sizing', 'kube', 'status', 'ledger', 'hooks']

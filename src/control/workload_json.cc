@@ -100,7 +100,11 @@ std::string NewWorkloadJson(const api::Workload& workload) {
   }
   spec.Add("podSets", api::JsonArray(workload.pod_sets, [&workload](const api::PodSet& pod_set) {
              JsonObject json;
-             if (workload.part == api::Part::kIncrement) json.Add("minCount", "1");
+             // Part of the room for a resize is of no use.
+             if (workload.part == api::Part::kIncrement &&
+                 workload.Annotation(names::kForPoolAnnotation).empty()) {
+               json.Add("minCount", "1");
+             }
              return json.AddText("name", pod_set.name)
                  .Add("count", std::to_string(pod_set.count))
                  .Add("template", api::ToJson(pod_set.sized->shape))

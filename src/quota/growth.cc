@@ -66,12 +66,19 @@ std::int64_t TakeSpare(const Pool& pool, api::Resources& room, std::int64_t most
 
 }  // namespace
 
-void AddNeed(std::vector<Need>& needs, api::Role role, const api::SharedShape& sized,
-             const std::string& pool) {
+std::int64_t CountToCover(const api::Resources& wanted, const api::Resources& unit) {
+  std::int64_t count = 0;
+  for (const auto& [resource, amount] : wanted) {
+    if (amount > 0) count = std::max(count, ((amount - 1) / unit[resource]) + 1);
+  }
+  return count;
+}
+
+void AddNeed(std::vector<Need>& needs, api::Role role, const api::SharedShape& sized) {
   auto need = std::ranges::find_if(needs, [&](const Need& other) {
-    return other.role == role && other.sized == sized && other.pool == pool;
+    return other.role == role && other.sized == sized && !other.for_pod;
   });
-  if (need == needs.end()) need = needs.insert(need, {.role = role, .sized = sized, .pool = pool});
+  if (need == needs.end()) need = needs.insert(need, {.role = role, .sized = sized});
   ++need->count;
 }
 

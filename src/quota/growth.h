@@ -14,17 +14,20 @@ struct Need {
   api::Role role = api::Role::kExecutor;
   api::SharedShape sized;
   std::int64_t count = 0;
-  std::string pool;  // For a resize: the pool that the room must join.
+  // For a resize: the pod that should grow. The room must join its pool, all of it or none.
+  PodPtr for_pod;
 };
 
+// The fewest of `unit` that cover `wanted`. REQUIRES: it has some of each wanted resource.
+std::int64_t CountToCover(const api::Resources& wanted, const api::Resources& unit);
+
 // Counts one more pod of this shape.
-void AddNeed(std::vector<Need>& needs, api::Role role, const api::SharedShape& sized,
-             const std::string& pool = {});
+void AddNeed(std::vector<Need>& needs, api::Role role, const api::SharedShape& sized);
 
 // Makes the pending Workloads ask for exactly `needs`. Returns why they wait, if Kueue has said.
 std::string Ask(Pass& pass, const std::vector<Need>& needs);
 
-// Gives back whole pods of room that have been spare for `linger`, newest grant first, and takes
+// Gives back whole pods of room that have been spare for `linger`, and takes
 // them out of the pools.
 void GiveBack(Pass& pass, Seating& seating, api::Duration linger);
 

@@ -39,7 +39,7 @@ void PinDomain(Pass& pass, const api::PodSet& granted, api::PodShape& shape) {
 api::PodShape TemplateFor(Pass& pass, const Need& need) {
   const api::Workload& base = *pass.attempt.base;
   api::PodShape shape = need.sized->shape;
-  if (!need.pool.empty()) return shape;
+  if (need.for_pod) return shape;
   if (auto labels = BaseFlavorLabels(pass.snapshot, base, need.role, *need.sized)) {
     shape.node_selector.merge(*labels);
   }
@@ -63,7 +63,7 @@ void Create(Pass& pass, const Need& need, api::PodShape shape, std::string hash,
   increment.priority.value =
       need.role == api::Role::kDriver ? base.priority.value : pass.settings.increment_priority;
   increment.annotations[names::kPlanHashAnnotation] = std::move(hash);
-  if (!need.pool.empty()) increment.annotations[names::kForPoolAnnotation] = need.pool;
+  if (need.for_pod) increment.annotations[names::kForPoolAnnotation] = need.for_pod->pool;
   increment.pod_sets.push_back({.name = std::string(pass.Name(need.role)),
                                 .count = count,
                                 .sized = api::Share(std::move(shape))});
@@ -102,10 +102,12 @@ std::string AskByIncrements(Pass& pass, const std::vector<Need>& needs) {
   std::string why;
   for (const Need& need : std::span(needs).first(std::min(needs.size(), kMostShapes))) {
     api::PodShape shape = TemplateFor(pass, need);
-    std::string hash = api::HexDigest(
-        fmt::format("{} {} {}", pass.Name(need.role), need.pool, api::ToJson(shape)), 16);
-    const auto count =
-        static_cast<std::int32_t>(std::min<std::int64_t>(need.count, pass.settings.increment_size));
+    std::string hash =
+        api::HexDigest(fmt::format("{} {} {}", pass.Name(need.role),
+                                   need.for_pod ? need.for_pod->meta.uid : "", api::ToJson(shape)),
+                       16);
+    const auto count = static_cast<std::int32_t>(std::min<std::int64_t>(
+        need.count, need.for_pod ? INT32_MAX : pass.settings.increment_size));
     const auto pending = std::ranges::find(unwanted, hash, [](const WorkloadPtr& increment) {
       return increment->Annotation(names::kPlanHashAnnotation);
     });

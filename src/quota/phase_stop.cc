@@ -35,14 +35,16 @@ Note StoppedNote(const api::Workload& base) {
 // Ours to vacate, once Kueue has said why. It does so within moments of a deactivation.
 bool CanUnreserve(const api::Workload& base) { return base.Reserved() && base.Is("Evicted"); }
 
+void AddTimeSinceAdmission(api::Workload& workload, api::Time now) {
+  if (!workload.Is("Admitted")) return;
+  const auto ran = std::chrono::floor<std::chrono::seconds>(now - workload.Find("Admitted")->since);
+  workload.past_seconds += static_cast<std::int32_t>(std::max<std::int64_t>(0, ran.count()));
+}
+
 // The status with which a job hands an evicted Workload back.
 api::Workload Unreserved(api::Workload workload, api::Time now) {
   const api::Condition evicted = *workload.Find("Evicted");
-  if (workload.Is("Admitted")) {
-    const auto ran =
-        std::chrono::floor<std::chrono::seconds>(now - workload.Find("Admitted")->since);
-    workload.past_seconds += static_cast<std::int32_t>(std::max<std::int64_t>(0, ran.count()));
-  }
+  AddTimeSinceAdmission(workload, now);
   workload.cluster_queue.clear();
   for (api::PodSet& pod_set : workload.pod_sets) pod_set.assignment.reset();
   workload.Set("QuotaReserved", false, "Pending", evicted.message, now);
@@ -105,6 +107,8 @@ void FinishBase(Pass& pass, const WorkloadPtr& base) {
   }
   const bool succeeded =
       attempt.driver ? attempt.driver->phase == api::Phase::kSucceeded : attempt.job->succeeded;
+  // A limit on execution time covers the retries too, as it does for a Job.
+  if (!succeeded && after.max_seconds) AddTimeSinceAdmission(after, pass.now);
   after.Set("Finished", true, succeeded ? "Succeeded" : "Failed",
             base->Is("Evicted") ? "The attempt was evicted" : "The attempt has ended", pass.now);
   pass.Write(

@@ -111,6 +111,7 @@ void SayWhy(Pass& pass, const api::Workload& base) {
     return Waiting(pass, fmt::format("Workload {} is deactivated ({}); set its spec.active to true",
                                      name, evicted == nullptr ? "by a user" : evicted->message));
   }
+  if (base.Usable()) return;  // The operator is about to create the driver.
   if (base.Reserved()) {
     std::string checks;
     for (const api::AdmissionCheck& check : base.checks) {

@@ -21,8 +21,8 @@ void ShrinkWithPods(Pass& pass);
 // The job's earlier attempts that still decide when the next may start: a deactivated base holds
 // it, and an evicted one passes on its backoff. True if it must not start yet.
 bool HeldByEarlierAttempt(Pass& pass);
-// Moves the requeue count and execution time of an evicted attempt to this one's base, and then
-// deletes the finished Workloads of earlier attempts.
+// Moves the requeue count and execution time of an evicted or failed attempt to this one's base,
+// and then deletes the finished Workloads of earlier attempts.
 void Inherit(Pass& pass);
 // Passes a changed queue or priority on to the base, as far as Kueue allows.
 void FollowJob(Pass& pass);

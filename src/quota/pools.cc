@@ -64,6 +64,19 @@ bool OnOtherFlavors(const api::StringMap& flavors, const api::StringMap& wanted)
   });
 }
 
+// An increment goes back only in whole pods, so a smaller pod would keep all of a larger one's
+// room.
+api::Resources RoomFor(const Pool& pool, const api::Pod& pod) {
+  api::Resources room = pool.room;
+  for (const Grant& grant : pool.grants) {
+    if (grant.workload->part != api::Part::kIncrement ||
+        grant.pod_set->sized->requests.FitsIn(pod.Charge()))
+      continue;
+    room -= grant.unit * std::min<std::int64_t>(grant.pod_set->Held(), grant.unit.TimesIn(room));
+  }
+  return room;
+}
+
 class Builder {
  public:
   Builder(const Snapshot& snapshot, const Attempt& attempt, api::Role role)
@@ -85,6 +98,11 @@ class Builder {
     for (const WorkloadPtr& workload : workloads | std::views::reverse) Open(*workload);
     for (const WorkloadPtr& workload : workloads) AddGrant(workload);
     std::erase_if(seating_.pools, [](const Pool& pool) { return pool.grants.empty(); });
+    for (Pool& pool : seating_.pools) {
+      std::ranges::stable_sort(pool.grants, std::greater(), [](const Grant& grant) {
+        return std::pair(grant.unit[api::kCpu], grant.unit[api::kMemory]);
+      });
+    }
     SeatPods();
     return std::move(seating_);
   }
@@ -202,7 +220,9 @@ Pool* Seating::Find(std::string_view name) {
 
 Pool* Seating::FindRoom(const api::Pod& pod) {
   const auto found = std::ranges::find_if(pools, [&pod](const Pool& pool) {
-    return pool.Seat(pod.Charge()).FitsIn(pool.room) && pool.Suits(pod);
+    const api::Resources seat = pool.Seat(pod.Charge());
+    return seat.FitsIn(pool.room) && pool.Suits(pod) &&
+           (!pod.gated || seat.FitsIn(RoomFor(pool, pod)));
   });
   return found == pools.end() ? nullptr : &*found;
 }

@@ -19,7 +19,7 @@ struct Grant {
 
 struct Pool {
   std::string name;
-  std::vector<Grant> grants;  // Increments, newest first, then the base.
+  std::vector<Grant> grants;  // In the order to give them back: largest pods, then newest.
   api::Resources room;        // What seated pods leave free.
   api::StringMap flavors;
   bool topology = false;

@@ -84,7 +84,9 @@ std::expected<api::Priority, std::string> ResolvePriority(
   }
   for (const api::PodSet& pod_set : pod_sets) {
     const std::string& name = pod_set.sized->shape.priority_class;
-    if (name.empty()) continue;
+    // The API server writes the global default into a pod that names no class.
+    const api::PriorityClass* known = api::Find(catalog.priority_classes, name);
+    if (name.empty() || (known != nullptr && known->global_default)) continue;
     return of(catalog.priority_classes, "PriorityClass", name,
               fmt::format("the {}'s priorityClassName", pod_set.name));
   }

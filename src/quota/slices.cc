@@ -13,15 +13,6 @@ namespace {
 
 using api::Role;
 
-// Pod sets cannot be added to a slice, so every need is counted in the base's executors.
-std::int64_t ExecutorsFor(const api::Resources& wanted, const api::Resources& unit) {
-  std::int64_t count = 0;
-  for (const auto& [resource, amount] : wanted) {
-    if (amount > 0) count = std::max(count, ((amount - 1) / unit[resource]) + 1);
-  }
-  return count;
-}
-
 api::Workload NextSlice(const Pass& pass, std::int32_t count) {
   const api::Workload& base = *pass.attempt.base;
   std::int64_t highest_id = 0;
@@ -54,6 +45,7 @@ std::string AskBySlices(Pass& pass, const std::vector<Need>& needs) {
     return {};
   }
 
+  // Pod sets cannot be added to a slice, so every need is counted in the base's executors.
   std::string why;
   api::Resources wanted;
   const api::Resources& unit = executors->sized->requests;
@@ -67,7 +59,7 @@ std::string AskBySlices(Pass& pass, const std::vector<Need>& needs) {
     }
   }
   const auto more = static_cast<std::int32_t>(
-      std::min<std::int64_t>(ExecutorsFor(wanted, unit), pass.settings.increment_size));
+      std::min<std::int64_t>(CountToCover(wanted, unit), pass.settings.increment_size));
   // Never below what is held: pods may fill that at any moment.
   const std::int32_t count = executors->Held() + more;
 

@@ -16,7 +16,8 @@ bool IsBaseOfJob(const Pass& pass, const api::Workload& workload) {
 
 // After a reactivation Kueue starts both counts again, and so do we.
 bool PassesOn(const api::Workload& base) {
-  return base.Is("Evicted") && !base.Find("Evicted")->reason.starts_with("Deactivated");
+  if (base.Is("Evicted")) return !base.Find("Evicted")->reason.starts_with("Deactivated");
+  return base.Finished() && base.Find("Finished")->reason == "Failed";
 }
 
 }  // namespace
@@ -27,7 +28,8 @@ bool HeldByEarlierAttempt(Pass& pass) {
     std::string why;
     if (!base->active && !base->Finished()) {
       why = fmt::format("Workload {} is deactivated; set its spec.active to true", base->meta.name);
-    } else if (PassesOn(*base) && base->requeue_at && !pass.Reached(*base->requeue_at)) {
+    } else if (base->Is("Evicted") && PassesOn(*base) && base->requeue_at &&
+               !pass.Reached(*base->requeue_at)) {
       why = fmt::format("Backing off until {}, after an eviction: {}",
                         api::FormatTime(*base->requeue_at), base->Find("Evicted")->message);
     } else {

@@ -39,23 +39,37 @@ bool TakeBackRefusedSize(Pass& pass, const PodPtr& pod) {
   return true;
 }
 
-// Never a mere difference, which a LimitRange would add to or refuse: at least the pod's own CPU
-// and memory. Its devices are left out, since a resize needs no more of them.
-api::SharedShape ShapeToCover(const api::Pod& pod, const Pool& pool,
-                              const api::Resources& missing) {
-  const api::PodShape& real = pod.sized->shape;
-  api::Container container{.name = "resize"};
-  if (!real.containers.empty()) container.image = real.containers.back().image;
-  for (const char* resource : {api::kCpu, api::kMemory}) {
-    const std::int64_t amount = std::max(missing[resource], pod.sized->requests[resource]);
-    if (amount > 0) container.requests.Set(resource, amount);
-  }
-  container.limits = container.requests;
-  api::PodShape shape{.containers = {std::move(container)},
-                      .node_selector = real.node_selector,
-                      .tolerations = real.tolerations};
+// Pods with this CPU and memory, where `pod` runs. A resize needs no more of its devices.
+Need RoomBeside(const PodPtr& pod, const Pool& pool, const api::Resources& size,
+                std::int64_t count) {
+  const api::PodShape& real = pod->sized->shape;
+  // Both are written out, even as 0, so that a LimitRange adds no default.
+  const api::Resources both{{api::kCpu, size[api::kCpu]}, {api::kMemory, size[api::kMemory]}};
+  api::PodShape shape{
+      .containers = {{.name = "resize",
+                      .image = real.containers.empty() ? "" : real.containers.back().image,
+                      .requests = both,
+                      .limits = both}},
+      .node_selector = real.node_selector,
+      .tolerations = real.tolerations};
   if (pool.topology) shape.topology[names::kUnconstrainedAnnotation] = "true";
-  return api::Share(std::move(shape));
+  return {.role = pod->role, .sized = api::Share(std::move(shape)), .count = count, .for_pod = pod};
+}
+
+// Pods of its present size pass any LimitRange, and can go back one by one after a decrease.
+Need WholePods(const PodPtr& pod, const Pool& pool, const api::Resources& missing) {
+  api::Resources unit = pod->sized->requests;
+  for (const auto& [resource, amount] : missing) {
+    if (unit[resource] == 0) unit.Set(resource, amount);
+  }
+  return RoomBeside(pod, pool, unit, CountToCover(missing, unit));
+}
+
+bool WasTurnedAway(const Pass& pass, const Pool& pool) {
+  return std::ranges::any_of(pass.attempt.increments, [&pool](const WorkloadPtr& increment) {
+    return increment->Annotation(names::kForPoolAnnotation) == pool.name &&
+           !increment->Reserved() && increment->Find("QuotaReserved") != nullptr;
+  });
 }
 
 // The least that the job would hold with the wish met: its base, and the room asked for.
@@ -118,18 +132,23 @@ std::vector<Need> ServeWishes(Pass& pass, Seating& seating, const std::vector<Po
                .message = fmt::format("Resized pod {} to {}", pod->meta.name, WishedSize(*pod))});
       continue;
     }
+    if (const auto never = WhyNever(pass, *pool, missing)) {
+      pass.Explain({.reason = "ResizeCannotFit",
+                    .message = fmt::format("Pod {} cannot grow to {}: {}; ask for less",
+                                           pod->meta.name, WishedSize(*pod), *never),
+                    .warning = true});
+      continue;
+    }
     api::Resources& left_over = coming[pool->name];
     if (!missing.FitsIn(left_over)) {
-      const api::SharedShape sized = ShapeToCover(*pod, *pool, missing);
-      if (const auto never = WhyNever(pass, *pool, sized->requests)) {
-        pass.Explain({.reason = "ResizeCannotFit",
-                      .message = fmt::format("Pod {} cannot grow to {}: {}; ask for less",
-                                             pod->meta.name, WishedSize(*pod), *never),
-                      .warning = true});
-        continue;
-      }
-      AddNeed(needs, pod->role, sized, pool->name);
-      left_over += sized->requests;
+      const Need whole = WholePods(pod, *pool, missing);
+      const api::Resources total = whole.sized->requests * whole.count;
+      const bool may_fit = !WhyNever(pass, *pool, total);
+      if (may_fit) needs.push_back(whole);
+      // More memory must not depend on free CPU. Whichever request is admitted ends the other.
+      const bool tight = !may_fit || (WasTurnedAway(pass, *pool) && total != missing);
+      if (tight) needs.push_back(RoomBeside(pod, *pool, missing, 1));
+      left_over += tight ? missing : total;
     }
     left_over -= missing;
     pool->room -= extra - missing;

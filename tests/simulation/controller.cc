@@ -1,0 +1,117 @@
+#include "tests/simulation/controller.h"
+
+#include <algorithm>
+
+#include "quota/queue_policy.h"
+
+namespace sim {
+
+const std::string& JobOf(const quota::Change& change) {
+  return std::visit(
+      [](const auto& each) -> const std::string& {
+        if constexpr (requires { each.pod; }) {
+          return each.pod->job_name;
+        } else if constexpr (requires { each.job; }) {
+          return each.job->meta.name;
+        } else if constexpr (requires { each.before; }) {
+          return each.before->job.name;
+        } else if constexpr (requires { each.workload.job; }) {
+          return each.workload.job.name;
+        } else {
+          return each.workload->job.name;
+        }
+      },
+      change);
+}
+
+Controller::Controller(ApiServer& server, api::Catalog catalog, api::Settings settings,
+                       SettleFunction settle)
+    : server_(server),
+      common_{.catalog = std::make_shared<const api::Catalog>(std::move(catalog)),
+              .settings = std::move(settings),
+              .probed_executor = Shape(1)},
+      settle_(std::move(settle)) {}
+
+void Controller::Reconcile(const SparkJob& job) {
+  const std::string& name = job.key().name;
+  JobState& state = jobs_[name];
+  if (std::ranges::contains(in_flight_, name, JobOf)) return;
+  std::erase_if(state.unseen,
+                [this](const quota::Change& change) { return server_.CacheShows(change); });
+  if (!state.unseen.empty()) return;
+
+  quota::Snapshot& snapshot = common_;
+  snapshot.key = job.key();
+  snapshot.job = server_.jobs.Cached(name);
+  snapshot.plan = snapshot.job ? job.plan() : nullptr;
+  snapshot.hold_growth = hold_growth_;
+  snapshot.pods.clear();
+  snapshot.workloads.clear();
+  std::vector<std::string> versions{snapshot.job ? snapshot.job->meta.version : "",
+                                    hold_growth_ ? "held" : ""};
+  for (const auto& [key, pod] : server_.pods.cached()) {
+    if (pod->job_name == name) versions.push_back(snapshot.pods.emplace_back(pod)->meta.version);
+  }
+  for (const auto& [key, workload] : server_.workloads.cached()) {
+    if (workload->job.name == name)
+      versions.push_back(snapshot.workloads.emplace_back(workload)->meta.version);
+  }
+  if (versions == state.decided_on && (!state.wake || server_.now < *state.wake)) return;
+
+  quota::Outcome outcome = settle_(snapshot, state.memory, server_.now);
+  // Before it writes for a job that the cache lacks, the controller asks the API server.
+  const quota::JobPtr stored = server_.jobs.Get(name);
+  const std::string cached_uid = snapshot.job ? snapshot.job->meta.uid : "";
+  const auto other = [&](const std::string& uid) { return !uid.empty() && uid != cached_uid; };
+  const bool names_another =
+      !snapshot.job || std::ranges::any_of(snapshot.workloads, other, &api::Workload::job_uid) ||
+      std::ranges::any_of(snapshot.pods, [&](const auto& pod) {
+        return pod->role == api::Role::kDriver && other(pod->owner_uid);
+      });
+  if (!outcome.actions.empty() && names_another && cached_uid != (stored ? stored->meta.uid : ""))
+    return;
+
+  state = {.memory = std::move(outcome.memory),
+           .report = std::move(outcome.report),
+           .wake = outcome.wake};
+  if (outcome.actions.empty()) state.decided_on = std::move(versions);
+  for (quota::Action& action : outcome.actions) in_flight_.push_back(std::move(action.change));
+}
+
+bool Controller::Land(std::size_t index, bool reply_is_lost) {
+  const bool landed = server_.Apply(in_flight_[index]);
+  if (reply_is_lost) return landed;
+  jobs_[JobOf(in_flight_[index])].unseen.push_back(in_flight_[index]);
+  Reject(index);
+  return landed;
+}
+
+void Controller::Reject(std::size_t index) {
+  in_flight_.erase(in_flight_.begin() + static_cast<std::ptrdiff_t>(index));
+}
+
+void Controller::Crash() {
+  jobs_.clear();
+  in_flight_.clear();
+  hold_growth_ = false;
+  server_.pods.Deliver();
+  server_.workloads.Deliver();
+}
+
+void Controller::SweepForStarvation() {
+  std::vector<quota::WorkloadPtr> workloads;
+  for (const auto& [name, workload] : server_.workloads.cached()) workloads.push_back(workload);
+  hold_growth_ = !quota::StarvedQueues(*common_.catalog, workloads,
+                                       server_.now - common_.settings.hold_growth_after)
+                      .empty();
+}
+
+std::optional<api::Time> Controller::NextWake() const {
+  std::optional<api::Time> next;
+  for (const auto& [name, state] : jobs_) {
+    if (state.wake) next = std::min(next.value_or(*state.wake), *state.wake);
+  }
+  return next;
+}
+
+}  // namespace sim

@@ -1,0 +1,58 @@
+// The real Settle, inside a model of the controller's loop: late caches, and writes that land one
+// by one, in any order, or not at all.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "tests/simulation/spark.h"
+
+namespace sim {
+
+using SettleFunction =
+    std::function<quota::Outcome(const quota::Snapshot&, quota::Memory, api::Time)>;
+
+class Controller {
+ public:
+  Controller(ApiServer& server, api::Catalog catalog, api::Settings settings,
+             SettleFunction settle = quota::Settle);
+
+  // Decides, unless earlier writes for the job are still under way or not yet in the cache.
+  void Reconcile(const SparkJob& job);
+
+  [[nodiscard]] const std::vector<quota::Change>& in_flight() const { return in_flight_; }
+  // Lets one write reach the server. If its reply is lost, it is sent again later.
+  bool Land(std::size_t index, bool reply_is_lost);
+  void Reject(std::size_t index);
+  // Forgets everything, and starts from a fresh list.
+  void Crash();
+  void SweepForStarvation();
+
+  [[nodiscard]] const quota::Report& ReportOf(const SparkJob& job) {
+    return jobs_[job.key().name].report;
+  }
+  [[nodiscard]] std::optional<api::Time> NextWake() const;
+  [[nodiscard]] bool holds_growth() const { return hold_growth_; }
+
+ private:
+  struct JobState {
+    quota::Memory memory;
+    quota::Report report;
+    std::optional<api::Time> wake;
+    std::vector<quota::Change> unseen;
+    std::vector<std::string> decided_on;  // Versions. Without a change or a timer, nothing runs.
+  };
+
+  ApiServer& server_;
+  quota::Snapshot common_;
+  SettleFunction settle_;
+  std::map<std::string, JobState> jobs_;
+  std::vector<quota::Change> in_flight_;
+  bool hold_growth_ = false;
+};
+
+// The name of the job that a change is for.
+const std::string& JobOf(const quota::Change& change);
+
+}  // namespace sim

@@ -1,0 +1,323 @@
+#include "tests/simulation/history.h"
+
+#include <fmt/format.h>
+
+#include <deque>
+#include <random>
+
+#include "tests/simulation/promises.h"
+
+namespace sim {
+namespace {
+
+using namespace std::chrono_literals;
+using quota::Mode;
+
+constexpr int kSteps = 200;
+constexpr int kMostRounds = 2000;
+
+// The standard distributions differ between libraries, and a seed must mean the same everywhere.
+class Dice {
+ public:
+  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+  int Between(int low, int high) {
+    return low + static_cast<int>(engine_() % static_cast<unsigned>(high - low + 1));
+  }
+  bool OneIn(int odds) { return Between(1, odds) == 1; }
+  std::size_t Index(std::size_t size) { return engine_() % size; }
+
+  template <typename Objects>
+  Objects::mapped_type Pick(const Objects& objects) {
+    if (objects.empty()) return nullptr;
+    return std::next(objects.begin(), static_cast<std::ptrdiff_t>(Index(objects.size())))->second;
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+class History {
+ public:
+  History(std::uint64_t seed, const SettleFunction& settle, bool keeps_log)
+      : dice_(seed),
+        keeps_log_(keeps_log),
+        kueue_(server_, MakeQueue()),
+        controller_(server_, MakeCatalog(kueue_.queue().flavors), MakeSettings(), settle),
+        outages_(dice_.OneIn(3)),
+        meddling_(dice_.OneIn(3)),
+        resizes_(dice_.OneIn(3)) {
+    for (int count = dice_.Between(1, 3); count > 0; --count) AddJob();
+  }
+
+  Broken Run() {
+    for (int step = 0; step < kSteps && !broken_; ++step) {
+      Step();
+      Check();
+    }
+    if (!broken_) Rest();
+    for (SparkJob& job : jobs_) Note(CheckAtRest(server_, kueue_, controller_, job, Excused(job)));
+    if (!broken_) EndAll();
+    Note(CheckNothingIsLeft(server_));
+    return broken_;
+  }
+
+  [[nodiscard]] const std::string& log() const { return log_; }
+
+ private:
+  Kueue::Queue MakeQueue() {
+    Kueue::Queue queue{.flavors = {{"a", dice_.Between(4, 9)}},
+                       .preempts = !dice_.OneIn(4),
+                       .has_check = dice_.OneIn(5)};
+    if (dice_.OneIn(3)) queue.flavors["b"] = dice_.Between(2, 5);
+    return queue;
+  }
+
+  api::Settings MakeSettings() {
+    return {.grow_by_slices = dice_.OneIn(5),
+            .increment_size = dice_.Between(1, 4),
+            .allow_other_flavors = dice_.OneIn(4),
+            .resize_before_executors = !dice_.OneIn(3)};
+  }
+
+  void AddJob() {
+    constexpr std::array kModes{Mode::kElastic, Mode::kElastic,    Mode::kElastic,
+                                Mode::kFixed,   Mode::kReserveMax, Mode::kDriverOnly};
+    const bool cluster = dice_.OneIn(5);
+    const Mode mode = kModes[dice_.Index(kModes.size() - (cluster ? 1 : 0))];
+    const int executors =
+        mode == Mode::kDriverOnly ? 0 : dice_.Between(1, mode == Mode::kElastic ? 2 : 3);
+    quota::Plan plan = MakePlan(mode, executors, mode == Mode::kFixed ? executors : 0);
+    if (!cluster && mode == Mode::kElastic && dice_.OneIn(2)) plan.write_off_after = 20s;
+    SparkJob& job = jobs_.emplace_back(
+        server_,
+        api::JobKey{.kind = cluster ? api::JobKind::kCluster : api::JobKind::kApplication,
+                    .ns = kNamespace,
+                    .name = fmt::format("job{}", jobs_.size())},
+        std::move(plan));
+    job.target = mode == Mode::kElastic ? dice_.Between(1, 6) : executors;
+    job.restarts = dice_.Between(0, 1);
+    job.keeps_driver = dice_.OneIn(3);
+    job.collects_garbage = cluster || !dice_.OneIn(4);
+    job.Submit(dice_.OneIn(3));
+    Log("submit {} {} {}, base {}", api::KindName(job.key().kind), job.key().name, ModeName(mode),
+        executors);
+  }
+
+  void Step() {
+    SparkJob& job = jobs_[dice_.Index(jobs_.size())];
+    const int roll = dice_.Between(0, 99);
+    if (roll < 20) {
+      server_.pods.Deliver(dice_.Index(8));
+      server_.workloads.Deliver(dice_.Index(8));
+      server_.jobs.Deliver(dice_.Index(3));
+      controller_.Reconcile(job);
+    } else if (roll < 40) {
+      for (int count = dice_.Between(1, 3); count > 0 && !controller_.in_flight().empty();
+           --count) {
+        const std::size_t index = dice_.Index(controller_.in_flight().size());
+        if (dice_.OneIn(20)) return controller_.Reject(index);
+        Land(index, dice_.OneIn(10));
+      }
+    } else if (roll < 52) {
+      kueue_.Step();
+    } else if (roll < 68) {
+      for (int count = dice_.Between(1, 3); count > 0; --count) job.Step();
+    } else if (roll < 80) {
+      if (const auto pod = dice_.Pick(server_.pods.stored())) StepKubelet(server_, *pod);
+    } else if (roll < 85) {
+      server_.now += dice_.Between(1, 8) * 1s;
+      controller_.SweepForStarvation();
+    } else if (roll < 91) {
+      Round();
+    } else {
+      Disturb(job);
+    }
+  }
+
+  void Disturb(SparkJob& job) {
+    const int roll = dice_.Between(0, 19);
+    const quota::PodPtr pod = dice_.Pick(server_.pods.stored());
+    const quota::WorkloadPtr workload = dice_.Pick(server_.workloads.stored());
+    if (roll < 5 && job.plan()->mode == Mode::kElastic) {
+      job.target = dice_.Between(0, 7);
+      Log("{} wants {}", job.key().name, job.target);
+    } else if (roll == 5) {
+      Log("crash");
+      controller_.Crash();
+    } else if (roll == 6 && jobs_.size() < 4) {
+      AddJob();
+    } else if (roll == 7 && pod && pod->role == api::Role::kExecutor && pod->Released() &&
+               !pod->meta.terminating) {
+      server_.pods.Update(*pod, [](api::Pod& each) { each.phase = api::Phase::kFailed; });
+    } else if (roll == 8 && dice_.OneIn(3)) {
+      Excused(job).lost_base = Excused(job).lost_base || job.key().kind == api::JobKind::kCluster;
+      job.Finish();
+    } else if (roll == 9 && workload && workload->Usable()) {
+      kueue_.Evict(*workload, dice_.OneIn(2) ? "Preempted" : "AdmissionCheck");
+    } else if (roll == 10 && resizes_) {
+      job.executor_cpus = dice_.Between(1, 2);
+      Excused(job).mixed_sizes = true;
+    } else if (roll > 10 && roll < 16 && resizes_ && pod && pod->Released()) {
+      Resize(*pod);
+    } else if (roll == 16 && outages_) {
+      job.webhook_is_down = Excused(job).overdraft = true;
+    } else if (roll > 16 && meddling_) {
+      Meddle(job, workload);
+    }
+  }
+
+  // As the resize hook and the node treat a request.
+  void Resize(const api::Pod& pod) {
+    Excuses& excuses = excuses_[pod.job_name];
+    excuses.mixed_sizes = true;
+    Size size = SizeOf(pod);
+    const int cpus = dice_.Between(1, 3);
+    if (size.spec > size.in_force && dice_.OneIn(2)) {
+      size.answer = dice_.OneIn(2) ? api::ResizeAnswer::kInfeasible : api::ResizeAnswer::kDeferred;
+    } else if (cpus <= size.spec) {
+      size = {.spec = cpus, .in_force = size.in_force};
+    } else if (outages_ && dice_.OneIn(4)) {
+      size.spec = cpus;
+      excuses.overdraft = true;
+    } else {
+      size.wish = cpus;
+      size.wished_at = server_.now;
+    }
+    server_.pods.Update(pod, [&size](api::Pod& each) { SetSize(each, size); });
+  }
+
+  // What users do by hand.
+  void Meddle(SparkJob& job, const quota::WorkloadPtr& workload) {
+    const int roll = dice_.Between(0, 5);
+    if (roll < 2 && server_.jobs.Get(job.key().name)) {
+      const bool orphan = dice_.OneIn(3);
+      Log("delete {}{}", job.key().name, orphan ? ", orphaning" : "");
+      Excused(job).lost_base = true;
+      Excused(job).overdraft = Excused(job).overdraft || orphan;
+      job.Delete(orphan);
+      if (!orphan && dice_.OneIn(2)) job.Submit(false);
+      return;
+    }
+    if (!workload || workload->Finished()) return;
+    Excuses& excuses = excuses_[workload->job.name];
+    (workload->part == api::Part::kIncrement ? excuses.lost_increment : excuses.lost_base) = true;
+    if (roll < 4) {
+      Log("a user deletes {}", workload->meta.name);
+      return server_.Delete(*workload);
+    }
+    excuses.overdraft = true;
+    server_.workloads.Update(*workload, [](api::Workload& each) { each.active = !each.active; });
+  }
+
+  void Land(std::size_t index, bool reply_is_lost) {
+    const quota::Change& change = controller_.in_flight()[index];
+    const SparkJob& job = *std::ranges::find(jobs_, JobOf(change),
+                                             [](const SparkJob& each) { return each.key().name; });
+    const std::string what = keeps_log_ ? Describe(change) : "";
+    Note(CheckWrite(server_, job, Excused(job), change));
+    const bool landed = controller_.Land(index, reply_is_lost);
+    Log("we {}{}", what, landed ? "" : " (conflict)");
+    Check();
+  }
+
+  // Everybody acts once, on current caches. Returns whether anything changed.
+  bool Round() {
+    const std::int64_t before = server_.version;
+    server_.DeliverAll();
+    for (SparkJob& job : jobs_) controller_.Reconcile(job);
+    const bool wrote = !controller_.in_flight().empty();
+    while (!controller_.in_flight().empty()) Land(0, false);
+    while (kueue_.Step()) Check();
+    for (SparkJob& job : jobs_) {
+      while (job.Step()) Check();
+    }
+    for (const auto pods = server_.pods.stored(); const auto& [name, pod] : pods)
+      StepKubelet(server_, *pod);
+    return wrote || server_.version != before;
+  }
+
+  void Rest() {
+    Log("rest");
+    for (int round = 0; round < kMostRounds && !broken_; ++round) {
+      if (Round()) continue;
+      const auto wake = controller_.NextWake();
+      if (!wake) return;
+      server_.now = std::max(server_.now, *wake);
+    }
+    Note("it never comes to rest");
+  }
+
+  void EndAll() {
+    Log("end all");
+    // Those that run make room for those that wait. One that can never start is deleted.
+    for (std::size_t turn = 0; turn <= jobs_.size(); ++turn) {
+      for (SparkJob& job : jobs_) {
+        Excused(job).lost_base = true;
+        job.Finish();
+        if (turn == jobs_.size() && job.Driver() && !job.Driver()->Finished()) job.Delete(false);
+      }
+      Rest();
+    }
+    for (const auto pods = server_.pods.stored(); const auto& [name, pod] : pods) {
+      if (pod->role == api::Role::kDriver && pod->owner_uid.empty()) server_.Delete(*pod);
+    }
+    Rest();
+  }
+
+  void Check() {
+    if (server_.version == std::exchange(checked_version_, server_.version)) return;
+    NoteEvictions(server_, excuses_);
+    for (const SparkJob& job : jobs_) Note(CheckQuota(server_, job, Excused(job)));
+    if (keeps_log_) LogChanges();
+  }
+
+  void LogChanges() {
+    std::map<std::string, std::string> state = Summarize(server_);
+    for (const auto& [name, summary] : state) {
+      if (std::exchange(logged_[name], summary) != summary) Log("  {}: {}", name, summary);
+    }
+    std::erase_if(logged_, [&](const auto& entry) {
+      if (!state.contains(entry.first)) Log("  {}: gone", entry.first);
+      return !state.contains(entry.first);
+    });
+  }
+
+  Excuses& Excused(const SparkJob& job) { return excuses_[job.key().name]; }
+  void Note(Broken broken) {
+    if (!broken_) broken_ = std::move(broken);
+  }
+
+  template <typename... Arguments>
+  void Log(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    if (!keeps_log_ || broken_) return;
+    log_ += fmt::format("{:>7} {}\n", api::FormatDuration(server_.now - kStart),
+                        fmt::format(format, std::forward<Arguments>(arguments)...));
+  }
+
+  Dice dice_;
+  bool keeps_log_;
+  ApiServer server_;
+  Kueue kueue_;
+  Controller controller_;
+  bool outages_;
+  bool meddling_;
+  bool resizes_;
+  std::deque<SparkJob> jobs_;
+  std::map<std::string, Excuses> excuses_;
+  Broken broken_;
+  std::int64_t checked_version_ = 0;
+  std::map<std::string, std::string> logged_;
+  std::string log_;
+};
+
+}  // namespace
+
+std::optional<std::string> RunHistory(std::uint64_t seed, const SettleFunction& settle) {
+  if (!History(seed, settle, false).Run()) return std::nullopt;
+  History again(seed, settle, true);
+  const Broken broken = again.Run();
+  return fmt::format("{}seed {}: {}", again.log(), seed,
+                     broken.value_or("it fails only sometimes"));
+}
+
+}  // namespace sim

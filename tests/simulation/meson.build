@@ -1,0 +1,10 @@
+simulation_dep = declare_dependency(
+  dependencies: ledger_dep,
+  link_with: static_library(
+    'simulation',
+    files('api_server.cc', 'controller.cc', 'history.cc', 'kueue.cc', 'objects.cc', 'promises.cc', 'spark.cc'),
+    dependencies: ledger_dep,
+    build_by_default: false,
+  ),
+)
+alias_target('simulate', executable('simulate', 'main.cc', dependencies: simulation_dep, build_by_default: false))

@@ -1,0 +1,115 @@
+#include "tests/simulation/promises.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/names.h"
+
+namespace sim {
+namespace {
+
+using api::Role;
+
+quota::WorkloadPtr UsableBase(const ApiServer& server, const SparkJob& job) {
+  for (const auto& [name, workload] : server.workloads.stored()) {
+    if (workload->job == job.key() && workload->part != api::Part::kIncrement && workload->Usable())
+      return workload;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void NoteEvictions(const ApiServer& server, std::map<std::string, Excuses>& excuses) {
+  for (const auto& [name, workload] : server.workloads.stored()) {
+    if (!workload->Is("Evicted")) continue;
+    Excuses& excused = excuses[workload->job.name];
+    (workload->part == api::Part::kIncrement ? excused.lost_increment : excused.lost_base) = true;
+  }
+}
+
+Broken CheckQuota(const ApiServer& server, const SparkJob& job, const Excuses& excuses) {
+  if (excuses.overdraft) return std::nullopt;
+  const int used = server.Used(job.key().name);
+  const int held = server.Held(job.key().name);
+  if (used <= held) return std::nullopt;
+  return fmt::format("over quota: {} uses {} CPUs and holds {}", job.key().name, used, held);
+}
+
+Broken CheckWrite(const ApiServer& server, const SparkJob& job, const Excuses& excuses,
+                  const quota::Change& change) {
+  const quota::PodPtr pod = server.pods.Get(quota::Target(change).name);
+  if (!pod || pod->meta.version != quota::Target(change).version) return std::nullopt;
+  if (std::holds_alternative<quota::DeletePod>(change) && !pod->gated && !excuses.lost_base) {
+    if (pod->role == Role::kDriver) return "harm: a driver was deleted while its base stood";
+    const quota::PodPtr driver = job.Driver();
+    const bool attempt_runs = driver && driver->Released() && !driver->meta.terminating &&
+                              (pod->owner_uid.empty() || pod->owner_uid == driver->meta.uid);
+    if (attempt_runs && !excuses.lost_increment && !excuses.overdraft) {
+      return "harm: an executor was deleted though no quota was taken away";
+    }
+  }
+  if (!std::holds_alternative<quota::ReleasePod>(change) || !pod->gated || excuses.lost_base)
+    return std::nullopt;
+  const int base = 1 + job.plan()->executors.count;
+  if (pod->role == Role::kDriver && server.Held(job.key().name) < base) {
+    return "deadlock: a driver was released without room for its executors";
+  }
+  return std::nullopt;
+}
+
+Broken CheckAtRest(const ApiServer& server, const Kueue& kueue, Controller& controller,
+                   const SparkJob& job, const Excuses& excuses) {
+  const std::string& name = job.key().name;
+  const quota::PodPtr driver = job.Driver();
+  const quota::WorkloadPtr base = UsableBase(server, job);
+  const int held = server.Held(name);
+  const int used = server.Used(name);
+  const std::vector<quota::PodPtr> pods = job.Pods();
+  int by_executors = 0;
+  for (const quota::PodPtr& pod : pods) {
+    if (pod->role == Role::kExecutor && pod->Released()) by_executors += Cpus(pod->Charge());
+  }
+  const auto drivers = std::ranges::count_if(
+      pods, [](const auto& pod) { return pod->role == Role::kDriver && pod->Released(); });
+  // Only a driver may stay in overdraft, and only while its base waits.
+  if ((base ? used : by_executors) > held)
+    return fmt::format("overdraft of {} was never settled", name);
+  if (used > held && controller.ReportOf(job).overdraft == 0)
+    return fmt::format("overdraft of {} is not reported", name);
+  if (drivers == 0 && held > 0)
+    return fmt::format("leak: {} holds {} CPUs with no driver out", name, held);
+  if (!driver || driver->Finished() || !server.jobs.Get(name)) return std::nullopt;
+
+  const bool waits = std::ranges::any_of(pods, [&](const quota::PodPtr& pod) {
+    return pod->gated &&
+           (pod == driver || pod->owner_uid.empty() || pod->owner_uid == driver->meta.uid);
+  });
+  if (waits && controller.ReportOf(job).why.empty())
+    return fmt::format("{} waits and does not say why", name);
+  if (!base || excuses.mixed_sizes || drivers > 1 || kueue.queue().has_check) return std::nullopt;
+  const int planned = 1 + job.plan()->executors.count;
+  if (held != std::max(used, planned) && !excuses.lost_base) {
+    return fmt::format("leak: {} holds {} CPUs and uses {}", name, held, used);
+  }
+  const bool may_grow = job.plan()->mode == quota::Mode::kElastic && !controller.holds_growth() &&
+                        base->Annotation(names::kSliceNameAnnotation).empty() &&
+                        kueue.Free(FlavorOf(*base)) > 0;
+  if (waits && (used < planned || may_grow))
+    return fmt::format("stall: {} waits beside free room", name);
+  return std::nullopt;
+}
+
+Broken CheckNothingIsLeft(const ApiServer& server) {
+  for (const auto& [name, workload] : server.workloads.stored()) {
+    if (!workload->Finished() || !workload->finalizers.empty())
+      return fmt::format("leak: Workload {} is left", name);
+  }
+  for (const auto& [name, pod] : server.pods.stored()) {
+    if (pod->Released()) return fmt::format("pod {} is left running", name);
+  }
+  return std::nullopt;
+}
+
+}  // namespace sim

@@ -1,0 +1,185 @@
+#include "tests/simulation/spark.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/names.h"
+
+namespace sim {
+
+using api::Phase;
+using api::Role;
+
+SparkJob::SparkJob(ApiServer& server, api::JobKey key, quota::Plan plan)
+    : server_(server),
+      key_(std::move(key)),
+      plan_(std::make_shared<const quota::Plan>(std::move(plan))) {}
+
+void SparkJob::Submit(bool high_priority) {
+  api::Job job{.meta = {.ns = key_.ns, .name = key_.name},
+               .kind = key_.kind,
+               .queue = kQueue,
+               .marked = true};
+  if (high_priority) job.labels[names::kPriorityClassLabel] = "high";
+  server_.jobs.Create(std::move(job), server_.now);
+  driver_name_ = key_.kind == api::JobKind::kCluster ? key_.name + "-master-0" : "";
+}
+
+std::vector<quota::PodPtr> SparkJob::Pods() const {
+  std::vector<quota::PodPtr> pods;
+  for (const auto& [name, pod] : server_.pods.stored()) {
+    if (pod->job_name == key_.name) pods.push_back(pod);
+  }
+  return pods;
+}
+
+bool SparkJob::Step() {
+  const auto job = server_.jobs.Get(key_.name);
+  if (collects_garbage && CollectGarbage()) return true;
+  if (key_.kind == api::JobKind::kCluster) return (job || orphaned_) && StepStatefulSets();
+  if (job && StepOperator(*job)) return true;
+  const auto driver = Driver();
+  return driver && StepDriver(*driver);
+}
+
+void SparkJob::Create(Role role, std::string name, std::string owner, std::int64_t number) {
+  api::Pod pod = MakePod(key_, role, std::move(name));
+  pod.owner_uid = std::move(owner);
+  pod.number = number;
+  if (role == Role::kExecutor) pod.sized = Shape(executor_cpus);
+  if (std::exchange(webhook_is_down, false)) pod.gated = nullptr;
+  server_.pods.Create(std::move(pod), server_.now);
+}
+
+void SparkJob::Terminate(const api::Job& job) {
+  server_.jobs.Update(job, [](api::Job& each) { each.state = "ResourceReleased"; });
+}
+
+bool SparkJob::StepOperator(const api::Job& job) {
+  if (job.Terminated()) return false;
+  const auto driver = Driver();
+  if (driver && !driver->Finished()) return false;
+  if (driver || (!driver_name_.empty() && restarts-- <= 0)) {
+    Terminate(job);
+    if (driver && !keeps_driver) server_.Delete(*driver);
+    return true;
+  }
+  driver_name_ = fmt::format("{}-{}-driver", key_.name, attempts_++);
+  Create(Role::kDriver, driver_name_, job.meta.uid, 0);
+  return true;
+}
+
+bool SparkJob::StepDriver(const api::Pod& driver) {
+  std::vector<quota::PodPtr> live = Pods();
+  std::erase_if(live, [&](const quota::PodPtr& pod) {
+    return pod->role == Role::kDriver || pod->owner_uid != driver.meta.uid || pod->Finished() ||
+           pod->meta.terminating || WroteOff(*pod);
+  });
+  if (driver.phase != Phase::kRunning || driver.meta.terminating) return false;
+  if (std::ssize(live) < target) {
+    ++next_id_;
+    Create(Role::kExecutor, fmt::format("{}-exec-{}", key_.name, next_id_), driver.meta.uid,
+           next_id_);
+    return true;
+  }
+  if (std::ssize(live) == target) return false;
+  const auto gated =
+      std::ranges::find_if(live, [](const auto& pod) { return pod->gated != nullptr; });
+  if (gated == live.end() || !plan_->write_off_after) {
+    server_.Delete(gated == live.end() ? *live.back() : **gated);
+    return true;
+  }
+  if (server_.now < (*gated)->meta.created + *plan_->write_off_after) return false;
+  written_off_.insert((*gated)->meta.uid);
+  return true;
+}
+
+bool SparkJob::StepStatefulSets() {
+  if (!Driver()) {
+    Create(Role::kDriver, driver_name_, "", 0);
+    return true;
+  }
+  for (int ordinal = 0; ordinal < target; ++ordinal) {
+    std::string name = fmt::format("{}-worker-{}", key_.name, ordinal);
+    if (server_.pods.Get(name)) continue;
+    Create(Role::kExecutor, std::move(name), "", ordinal);
+    return true;
+  }
+  for (const quota::PodPtr& pod : Pods()) {
+    const bool surplus = pod->role == Role::kExecutor && pod->number >= target;
+    if (pod->meta.terminating || (!surplus && !pod->Finished())) continue;
+    server_.Delete(*pod);
+    return true;
+  }
+  return false;
+}
+
+bool SparkJob::CollectGarbage() {
+  const auto job = server_.jobs.Get(key_.name);
+  const auto is_gone = [&job](const std::string& uid) { return !job || job->meta.uid != uid; };
+  for (const auto& [name, workload] : server_.workloads.stored()) {
+    if (workload->job != key_ || !workload->owned || workload->meta.terminating ||
+        !is_gone(workload->job_uid))
+      continue;
+    server_.Delete(*quota::WorkloadPtr(workload));
+    return true;
+  }
+  const std::vector<quota::PodPtr> pods = Pods();
+  for (const quota::PodPtr& pod : pods) {
+    const bool garbage = key_.kind == api::JobKind::kCluster ? !job && !orphaned_
+                         : pod->role == Role::kDriver
+                             ? !pod->owner_uid.empty() && is_gone(pod->owner_uid)
+                             : std::ranges::none_of(pods, [&pod](const auto& owner) {
+                                 return owner->meta.uid == pod->owner_uid;
+                               });
+    if (!garbage || pod->meta.terminating) continue;
+    server_.Delete(*pod);
+    return true;
+  }
+  return false;
+}
+
+void SparkJob::Finish() {
+  restarts = 0;
+  if (key_.kind == api::JobKind::kCluster) return Delete(false);
+  for (const quota::PodPtr& pod : Pods()) {
+    if (pod->role != Role::kDriver || pod->phase != Phase::kRunning || pod->meta.terminating)
+      continue;
+    server_.pods.Update(*pod, [](api::Pod& each) { each.phase = Phase::kSucceeded; });
+  }
+}
+
+void SparkJob::Delete(bool orphan) {
+  orphaned_ = orphan;
+  if (orphan) {
+    for (const auto workloads = server_.workloads.stored();
+         const auto& [name, workload] : workloads) {
+      if (workload->job == key_)
+        server_.workloads.Update(*workload, [](auto& each) { each.owned = false; });
+    }
+    if (const auto driver = Driver())
+      server_.pods.Update(*driver, [](auto& each) { each.owner_uid.clear(); });
+  }
+  if (server_.jobs.Get(key_.name)) server_.jobs.Erase(key_.name);
+}
+
+bool StepKubelet(ApiServer& server, const api::Pod& pod) {
+  if (pod.meta.terminating) {
+    server.pods.Erase(pod.meta.name);
+    return true;
+  }
+  if (!pod.Released()) return false;
+  Size size = SizeOf(pod);
+  const bool resizes = size.spec != size.in_force && size.answer == api::ResizeAnswer::kNone;
+  if (pod.phase == Phase::kRunning && !resizes) return false;
+  size.in_force = size.spec;
+  server.pods.Update(pod, [&](api::Pod& each) {
+    each.phase = Phase::kRunning;
+    each.ready = true;
+    if (resizes) SetSize(each, size);
+  });
+  return true;
+}
+
+}  // namespace sim

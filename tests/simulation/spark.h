@@ -1,0 +1,60 @@
+// Models of what makes and runs pods: the operator, Spark's driver, a cluster's StatefulSets, the
+// garbage collector and the kubelet.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tests/simulation/api_server.h"
+
+namespace sim {
+
+class SparkJob {
+ public:
+  SparkJob(ApiServer& server, api::JobKey key, quota::Plan plan);
+
+  int target = 0;         // The executors that it wants.
+  int executor_cpus = 1;  // Of the next executor, as under another resource profile.
+  int restarts = 0;
+  bool keeps_driver = false;
+  bool collects_garbage = true;
+  bool webhook_is_down = false;  // The next pod gets no gate.
+
+  void Submit(bool high_priority);
+  // Makes or removes at most one pod. False if there was nothing to do.
+  bool Step();
+  void Finish();
+  void Delete(bool orphan);
+
+  [[nodiscard]] const api::JobKey& key() const { return key_; }
+  [[nodiscard]] const std::shared_ptr<const quota::Plan>& plan() const { return plan_; }
+  [[nodiscard]] quota::PodPtr Driver() const { return server_.pods.Get(driver_name_); }
+  [[nodiscard]] std::vector<quota::PodPtr> Pods() const;
+  [[nodiscard]] bool WroteOff(const api::Pod& pod) const {
+    return written_off_.contains(pod.meta.uid);
+  }
+
+ private:
+  bool StepOperator(const api::Job& job);
+  bool StepDriver(const api::Pod& driver);
+  bool StepStatefulSets();
+  bool CollectGarbage();
+  void Create(api::Role role, std::string name, std::string owner, std::int64_t number);
+  void Terminate(const api::Job& job);
+
+  ApiServer& server_;
+  api::JobKey key_;
+  std::shared_ptr<const quota::Plan> plan_;
+  std::string driver_name_;
+  int attempts_ = 0;
+  int next_id_ = 0;
+  bool orphaned_ = false;
+  std::set<std::string> written_off_;  // Surplus pods that Spark had no right to delete.
+};
+
+// Starts, resizes or removes one pod. False if it had nothing to do for it.
+bool StepKubelet(ApiServer& server, const api::Pod& pod);
+
+}  // namespace sim
