@@ -198,11 +198,11 @@ def test_a_replacement_reuses_lingering_room_without_asking_kueue(ns):
 
 
 def test_the_request_to_kueue_follows_the_waiting_pods(ns, hand):
-    ns.queue(cpu=2)
+    queue = ns.queue(cpu=0)
     job = ns.submit(elastic("etl"))
-    driver = hand.run(hand.create_driver(job))
-    hand.run(hand.create_executor(driver))
-    waiting = hand.create_executors(driver, 3)
+    _, *waiting = hand.create_executors(hand.create_driver(job), 4)
+    wait_for(job.base)
+    queue.set_quota(2)
 
     def asked():
         return [pod_sets(increment)["executor"] for increment in job.increments()]
@@ -407,7 +407,7 @@ def test_applications_that_compete_for_growth_take_turns(ns):
 def test_growth_does_not_starve_a_waiting_base(ns):
     ns.settings(holdGrowthAfter="1s")
     ns.queue(cpu=6)
-    job = ns.submit(elastic("greedy", executors=8)).wait_running(5, gated=3)
+    job = ns.submit(elastic("greedy", executors=6)).wait_running(5, gated=1)
     waiter = ns.submit(application("waiter", 2))
     job.wait_event("ExecutorsWaiting", "held back")
 

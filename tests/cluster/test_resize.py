@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import application, elastic, reserve_max, spark_cluster, stays, wait_equal, wait_for
 from harness.auditor import charge
-from harness.objects import condition, dig, is_admitted, is_running, name, quantity, uid
+from harness.objects import condition, dig, is_admitted, is_deleting, is_running, name, quantity, uid
 from harness.resizing import WISH, ask_to_grow, resize, resize_patch, size, wait_size, wish
 
 MEMORY = quantity("1408Mi")
@@ -306,8 +306,8 @@ def test_a_wish_is_asked_for_once_while_growth_is_held_back(ns, api, wishes_firs
     ns.settings(holdGrowthAfter="1s", resizeBeforeExecutors=wishes_first)
     queue = ns.queue(cpu=4)
     job = ns.submit(elastic("etl", executors=4)).wait_running(3, gated=1)
+    wait_equal(lambda: asked(job), [1])
     ns.submit(application("waiter", 1))
-    job.wait_event("ExecutorsWaiting", "held back")
     wait_equal(lambda: asked(job), [])
     queue.set_quota(5)
     before = {uid(workload) for workload in ns.history("Workload")}
@@ -514,6 +514,24 @@ def test_the_eviction_of_a_drivers_resize_shrinks_the_driver(ns, api):
     queue.wait_usage(4)
 
 
+def test_the_eviction_of_a_resize_spares_a_driver_that_was_always_larger_than_its_base(ns, api, hand):
+    ns.queue(cpu=7, preempt=True)
+    job = ns.submit(application("etl", 1))
+    ns.create(hand.operator_workload(job))
+    sidecar = {"name": "proxy", "image": "proxy", "restartPolicy": "Always", "resources": {"requests": {"cpu": "1"}}}
+    driver = hand.run(hand.create_driver(job, changes={"spec": {"initContainers": [sidecar]}}))
+    # Kueue evicts the latest reservation first, and tells them apart by whole seconds.
+    stays(lambda: job.held() == 4, seconds=1.1)
+    ask_to_grow(api, driver, cpu=5)
+    wait_size(api, driver, 5)
+    hand.answer_resize(driver)
+
+    urgent = hand.create_driver(ns.submit(application("urgent", 2, priority=ns.priority_class("high", 100))))
+    wait_for(lambda: size(api, driver) < 5 or is_deleting(api.refresh(driver)))
+    assert is_running(hand.answer_resize(driver))
+    hand.wait_released(urgent)
+
+
 @pytest.mark.parametrize("part", ["driver", "executor"])
 def test_a_resize_during_an_outage_is_charged_where_there_is_room(ns, api, product, part):
     ns.queue()
@@ -540,8 +558,3 @@ def test_a_resize_during_an_outage_on_a_full_queue_is_settled_but_costs_no_drive
     assert [size(api, pod) for pod in job.pods()] == [1, 1]
     assert uid(job.driver()) == uid(driver)
     queue.wait_usage(2)
-
-
-def test_the_eviction_of_a_drivers_resize_spares_it_on_the_operators_workload_too(ns, api):
-    ns.use_operator("1.1-kueue")
-    test_the_eviction_of_a_drivers_resize_shrinks_the_driver(ns, api)

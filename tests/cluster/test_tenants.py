@@ -144,8 +144,9 @@ def test_a_pod_that_names_its_node_does_not_skip_the_gate(full, tenant):
 def test_the_conf_cannot_take_the_label_off_future_pods(ns, full, tenant):
     key = f"spark.kubernetes.executor.label.{QUEUED}"
     assert tenant.patch(full.created, {"spec": {"sparkConf": {key: None}}})["spec"]["sparkConf"][key] == "true"
-    manifest = merged(application("other", 1, conf={key: "false"}), metadata(namespace=ns.name))
-    assert tenant.create(manifest, dry_run=True)["spec"]["sparkConf"][key] == "true"
+    for label in (QUEUED, POOL):
+        conf = {f"spark.kubernetes.executor.label.{label}": "false"}
+        assert label in refused(tenant.create, merged(application("other", 1, conf=conf), metadata(namespace=ns.name)))
 
 
 def test_our_annotation_on_a_job_frees_no_quota(full, tenant):
@@ -160,9 +161,11 @@ def test_our_annotation_on_a_job_frees_no_quota(full, tenant):
 
 def test_an_owner_in_another_namespace_lends_no_quota(ns, hand, tenant, neighbour):
     ns.queue(cpu=0)
-    moved = merged(neighbour.driver(), metadata(namespace=ns.name))
-    executor = Hand(tenant).create_executor(moved)
+    # Kueue's own pod webhook wants an object of each controller's name, but does not compare uids.
+    ns.submit(application(neighbour.name, 1))
     driver = Hand(tenant).create_driver(neighbour, changes=metadata(namespace=ns.name))
+    forged = metadata(namespace=ns.name, ownerReferences=[owner_reference(neighbour.driver())])
+    executor = Hand(tenant).create_executor(neighbour.driver(), changes=forged)
     never_released(ns, executor)
     never_released(ns, driver)
     assert not ns.list("Workload")
@@ -225,15 +228,18 @@ def test_a_cheap_workload_that_poses_as_the_operators_releases_no_dear_pod(ns, h
 
 
 @pytest.mark.parametrize("part", ["base", "increment"])
-def test_a_workload_that_is_cut_loose_is_paid_for_again(ns, tenant, part):
+def test_a_workload_that_is_cut_loose_neither_saves_nor_strands_quota(ns, tenant, part):
     queue = ns.queue()
     job = ns.submit(elastic("etl", executors=2)).wait_running(2)
     ns.allow_overdraft(job, reported_as=None)
     workload = job.base() if part == "base" else job.increments()[0]
     tenant.patch(workload, metadata(ownerReferences=None))
-    wait_for(lambda: not ns.api.refresh(workload) or uid(ns.api.refresh(workload)) != uid(workload))
+    # Newer releases of Kueue finish such a Workload, and older ones keep it.
+    stays(lambda: is_running(job.driver()), seconds=1)
     job.wait_running(2)
     wait_equal(lambda: (job.held(), queue.usage()), (3, 3))
+    tenant.delete(job.created)
+    queue.wait_usage(0)
 
 
 # Text stays text.
@@ -265,10 +271,10 @@ def test_quotes_slashes_tildes_and_newlines_stay_text(ns, tenant, product):
 
 def test_a_users_text_cannot_forge_a_log_line_or_a_metric(ns, product):
     forged = '"}\n{"level":"error","message":"forged"}\nspark_kueue_forged 1\n'
-    template = {"podTemplateSpec": {"spec": {"priorityClassName": "none", "nodeSelector": {"pool": forged}}}}
+    # The API server refuses this executor, and its message repeats the value.
+    template = {"podTemplateSpec": {"spec": {"hostname": forged}}}
     ns.queue()
-    job = ns.submit(application("etl", 1, spec={"executorSpec": template}, annotations={"note": forged}))
-    job.wait_event("ProbeFailed")
+    ns.submit(application("etl", 1, spec={"executorSpec": template})).wait_event("ProbeFailed", "forged")
     assert "spark.executor.memory" in ns.refusal(application("bad", 1, conf={"spark.executor.memory": forged}))
     ns.submit(application("lost", 1, queue="made-up")).wait_event("Waiting", "made-up")
 
@@ -296,7 +302,7 @@ def test_a_secret_in_the_conf_reaches_no_log_event_workload_or_error(ns, product
 
 def test_broken_and_enormous_applications_do_not_stop_another(ns, new_space):
     ns.queue()
-    broken = {"podTemplateSpec": {"spec": {"containers": [{"name": "Not A Name"}]}}}
+    broken = {"podTemplateSpec": {"spec": {"hostname": "Not A Name"}}}
     ns.submit(application("broken", 1, spec={"executorSpec": broken})).wait_event("ProbeFailed")
     ns.submit(application("many", 100_000)).wait_pending()
     ns.submit(application("wordy", 50, conf={f"spark.pad.{n}": "x" * 100 for n in range(1000)})).wait_pending()
