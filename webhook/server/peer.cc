@@ -148,7 +148,7 @@ bool Peer::Hold(std::size_t bytes) {
     const std::size_t more = bytes - held_;
     const std::size_t limit = commons_.limits.memory / (bytes > kLargeRequest ? 2 : 1);
     // Usual reviews always fit: the cap on connections bounds them.
-    if ((commons_.memory += more) > limit && bytes > kLargestHead) {
+    if (commons_.memory.fetch_add(more) + more > limit && bytes > kLargestHead) {
       commons_.memory -= more;
       return false;
     }
