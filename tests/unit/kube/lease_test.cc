@@ -96,7 +96,7 @@ TEST_F(LeaseTest, OnlyTheSuccessorOfADeadHolderResumesEarly) {
 }
 
 TEST_F(LeaseTest, NeverTwoLeadersUnderFailuresAndLaggingWatches) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   const std::array<Lease*, 2> leases{&a_, &b_};
   std::array<int, 2> led{};
   LeaseRecord stale;
