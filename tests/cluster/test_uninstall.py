@@ -212,3 +212,23 @@ def test_uninstall_resumes_what_we_suspended_and_drops_written_off_executors(pri
     ns.steer(evicted.driver(), stop=0)
     for job in (evicted, shrunk):
         job.delete()
+
+
+def test_uninstall_needs_no_replica_and_a_later_install_counts_the_survivors(private_cluster, new_space):
+    cluster = private_cluster()
+    ns = new_space(cluster)
+    queue = ns.queue(cpu=2)
+    job = ns.submit(elastic("etl", executors=3)).wait_running(1, gated=2)
+    ns.allow_overdraft(job, reported_as=None)
+    cluster.product.stop()
+    spark_kueue(cluster, "uninstall")
+    pods = {uid(pod) for pod in job.wait_running(3).pods()}
+    queue.wait_usage(0)
+
+    queue.set_quota(5)
+    cluster.product.install()
+    cluster.product.resume()
+    queue.wait_usage(4)
+    job.want(5)
+    job.wait_running(4, gated=1)
+    assert pods < {uid(pod) for pod in job.pods()}
