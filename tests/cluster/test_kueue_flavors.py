@@ -77,9 +77,12 @@ def test_growth_keeps_to_the_flavor_of_the_base(ns):
 
 
 def test_growth_keeps_to_it_even_where_the_other_flavor_has_different_label_keys(ns):
-    two_pools(ns, 2, 20, disk="ssd")
+    queue = two_pools(ns, 2, 20, disk="ssd")
     job = ns.submit(elastic("etl", executors=3))
-    job.wait_event("FailedToStart", "another flavor", "allowOtherFlavors")
+    # Kueue 0.17 leaves the increment pending. Later ones admit it on the other flavor, and we give it back.
+    job.wait_event("ExecutorsWaiting")
+    job.wait_running(1, gated=2)
+    queue.wait_usage(2)
     assert [selector(pod) for pod in job.released()] == [{"pool": "small"}]
 
 

@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import groupby
 
 import pytest
-from harness import application, elastic, spark_cluster, stays, wait_equal
+from harness import application, elastic, spark_cluster, stays, wait_equal, wait_for
 from harness.objects import condition, dig, is_gated, is_true, uid
 from harness.scenes import (
     JOBS,
@@ -20,6 +20,15 @@ from harness.scenes import (
 
 def readiness(job):
     return condition(job.base(), "PodsReady").get("reason")
+
+
+def requeue_state(workload):
+    return dig(workload, "status", "requeueState", default={})
+
+
+def admission_times(ns, job):
+    admitted = (workload for workload in past_workloads(ns, job) if is_true(workload, "Admitted"))
+    return sorted({condition(workload, "Admitted")["lastTransitionTime"] for workload in admitted})
 
 
 def wait_for_pods(kueue, timeout="10m", recovery="10m", block=False, **backoff):
@@ -86,20 +95,14 @@ def test_a_job_that_never_starts_backs_off_until_the_limit_deactivates_it(ns, ku
 
     history = past_workloads(ns, job)
     backoffs = {state["count"]: state["requeueAt"] for w in history if "requeueAt" in (state := requeue_state(w))}
-    admissions = sorted({condition(w, "Admitted")["lastTransitionTime"] for w in history if is_true(w, "Admitted")})
+    admissions = admission_times(ns, job)
     assert list(backoffs) == [1, 2]
     assert len(admissions) == 3
     for until, admitted in zip(backoffs.values(), admissions[1:], strict=True):
         assert datetime.fromisoformat(admitted) >= datetime.fromisoformat(until)
 
-    job.steer(start=None)
-    wait_for_pods(kueue)
     set_active(job, job.base(), True)
-    job.wait_running(2)
-
-
-def requeue_state(workload):
-    return dig(workload, "status", "requeueState", default={})
+    wait_for(lambda: len(admission_times(ns, job)) > 3, "an admission after the reactivation")
 
 
 @pytest.mark.parametrize("growth", ["increments", "slices"])

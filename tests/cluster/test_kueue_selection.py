@@ -143,6 +143,7 @@ def test_quota_goes_back_after_the_label_is_gone(ns):
     stays(lambda: job.held() == 3, 0.5)
 
     job.finish()
+    job.wait_held(0)
     queue.wait_usage(0)
     wait_for(lambda: not any(workload["metadata"].get("finalizers") for workload in job.workloads()))
 

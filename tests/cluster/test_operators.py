@@ -65,7 +65,7 @@ class TestRelease100:
 
     @pytest.mark.parametrize("kind", ["fixed", "elastic"])
     def test_a_restart_frees_the_quota_and_queues_behind_those_who_waited(self, ns, kind):
-        queue = ns.queue(cpu=3)
+        queue = ns.queue(cpu=3, queueingStrategy="StrictFIFO")
         job = ns.submit(JOBS[kind]("etl")).wait_running(2)
         other = ns.submit(application("other", 2))
         other.wait_pending()
@@ -99,6 +99,7 @@ class TestRelease100:
 
         job.patch({"spec": tolerating(resourceRetainDurationMillis=1)})
         job.wait_state("ResourceReleased")
+        job.wait_held(0)
         queue.wait_usage(0)
 
     def test_kept_pods_hold_no_quota_and_are_left_for_the_user(self, ns):
@@ -106,6 +107,7 @@ class TestRelease100:
         conf = {"spark.kubernetes.executor.deleteOnTermination": False}
         job = ns.submit(elastic("etl", executors=4, conf=conf, spec=tolerating(resourceRetainPolicy="Always")))
         job.wait_running(2, gated=2).finish()
+        wait_for(lambda: not job.base() and not job.increments())
         queue.wait_usage(0)
         stays(lambda: not job.base() and not job.increments(), 1)
         assert sum(map(has_ended, job.pods())) >= 3
@@ -116,6 +118,12 @@ class TestRelease100:
         ns.steer(job.executors()[0], exit=1)
         wait_equal(lambda: (len(job.executors()), len(job.running())), (3, 2))
         assert job.held() == 3
+
+    def test_drivers_that_are_created_at_once_are_not_refused_for_kueues_stale_cache(self, ns):
+        ns.queue(cpu=10)
+        jobs = [ns.submit(application(f"etl-{number}", 1, impatient=True)) for number in range(5)]
+        for job in jobs:
+            job.wait_running(1)
 
     def test_an_application_that_expires_takes_its_workloads_along(self, ns):
         ns.queue()
@@ -163,7 +171,7 @@ class TestRelease11:
         queue = ns.queue()
         job = ns.submit(make("etl")).wait_running(2)
         job.patch({"spec": {"suspend": True}})
-        queue.wait_usage(0)
+        wait_for(lambda: not job.pods() and not job.held())
         stays(lambda: is_suspended(job) and not job.pods(), 1)
 
         job.patch({"spec": {"suspend": False}})

@@ -72,7 +72,7 @@ def test_each_slice_replaces_the_last_with_the_total_counts(ns):
 
 
 def test_growing_past_the_quota_keeps_one_reservation_and_one_request(ns):
-    queue = ns.queue(cpu=4)
+    queue = ns.queue(cpu=3)
     job = ns.submit(elastic("etl", executors=2))
     wait_settled(job, queue, 2)
     job.want(6)
@@ -129,7 +129,7 @@ def test_growing_again_after_shrinking_is_charged_in_full(ns):
 
 
 def test_demand_that_ends_while_a_slice_waits_leaves_one_workload(ns):
-    queue = ns.queue(cpu=3)
+    queue = ns.queue(cpu=2)
     conf = {"spark.dynamicAllocation.executorIdleTimeout": "1s"}
     job = ns.submit(elastic("etl", conf=conf, deletecollection=True)).wait_running(1)
     job.want(5)
@@ -163,7 +163,7 @@ def test_preemption_takes_the_whole_application_which_starts_again_from_its_mini
 
 @pytest.mark.parametrize("ending", ["finish", "delete"])
 def test_an_ending_while_a_slice_waits_leaves_nothing(ns, ending):
-    queue = ns.queue(cpu=3)
+    queue = ns.queue(cpu=2)
     job = ns.submit(elastic("etl", executors=5)).wait_running(1, gated=4)
     wait_for(job.slices)
     getattr(job, ending)()
