@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import application, elastic, reserve_max, spark_cluster, stays, wait_equal, wait_for
 from harness.auditor import charge
-from harness.objects import condition, dig, is_admitted, is_deleting, is_running, name, quantity, uid
+from harness.objects import PART, condition, dig, is_admitted, is_deleting, is_running, labels, name, quantity, uid
 from harness.resizing import WISH, ask_to_grow, resize, resize_patch, size, wait_size, wish
 
 MEMORY = quantity("1408Mi")
+SHAPES_PER_WISH = 2  # Whole pods, and the exact difference.
 
 
 @pytest.fixture(autouse=True)
@@ -30,12 +31,16 @@ def occupy(ns, cpu):
 
 
 def asked(job):
-    """The CPU of each request that Kueue has not granted."""
-    return [
+    """The amounts of CPU that Kueue has not granted. One wish may ask for its amount in two shapes."""
+    return {
         sum(charge(pod_set["template"])["cpu"] * pod_set["count"] for pod_set in increment["spec"]["podSets"])
         for increment in job.increments()
         if not is_admitted(increment)
-    ]
+    }
+
+
+def increments_so_far(ns):
+    return {uid(workload) for workload in ns.history("Workload") if labels(workload).get(PART) == "increment"}
 
 
 @pytest.fixture
@@ -104,7 +109,7 @@ def test_on_a_full_queue_an_increase_waits_and_is_applied_without_being_asked_ag
     message = resize(api, pod, cpu=3)
     assert all(words in message for words in ("is queued", WISH, "kubectl events", job.name))
     job.wait_event("ResizeQueued", name(pod))
-    wait_equal(lambda: asked(job), [2])
+    wait_equal(lambda: asked(job), {2})
     assert size(api, pod) == 1
     assert wish(api, pod)
 
@@ -120,7 +125,8 @@ def test_on_6_cpus_asking_for_9_changes_nothing_and_asking_next_for_3_is_granted
     job, pod = start(ns)
     assert "is queued" in resize(api, pod, cpu=9)
     job.wait_event("ResizeCannotFit", name(pod), "6")
-    assert (size(api, pod), queue.usage()) == (1, 2)
+    queue.wait_usage(2)
+    assert (size(api, pod), job.increments()) == (1, [])
 
     ask_to_grow(api, pod, cpu=3)
     wait_size(api, pod, 3)
@@ -143,26 +149,50 @@ def test_more_memory_does_not_depend_on_free_cpu(ns, api):
     wait_for(lambda: queue.usage("memory") >= MEMORY + quantity("2Gi"))
 
 
+def test_more_memory_does_not_wait_for_cpu_that_others_hold(ns, api):
+    queue = ns.queue(cpu=4)
+    occupy(ns, 2)
+    _, pod = start(ns)
+    ask_to_grow(api, pod, memory="2Gi")
+    wait_size(api, pod, "2Gi", "memory")
+    queue.wait_usage(2 * MEMORY + quantity("2Gi"), "memory")
+
+
+@pytest.mark.parametrize("cpu", [2, 8], ids=["no free CPU", "free CPU"])
+def test_a_limit_range_with_a_minimum_does_not_stand_in_the_way_of_a_small_step(ns, api, cpu):
+    limits = {"type": "Container", "min": {"cpu": "500m", "memory": "512Mi"}}
+    ns.create({"kind": "LimitRange", "metadata": {"name": "least"}, "spec": {"limits": [limits]}})
+    queue = ns.queue(cpu=cpu)
+    job, pod = start(ns)
+    ask_to_grow(api, pod, memory="1500Mi")
+    if cpu == 2:
+        # The difference is below the minimum, so the wish waits until a whole pod fits.
+        wait_for(job.increments)
+        queue.set_quota(3)
+    wait_size(api, pod, "1500Mi", "memory")
+    wait_for(lambda: not asked(job))
+
+
 def test_spare_room_serves_a_wish_without_asking_kueue(ns, api):
     ns.queue(cpu=4)
     job = ns.submit(reserve_max("etl", 1, 3)).wait_running(1)
     (pod,) = job.running()
     ask_to_grow(api, pod, cpu=3)
     wait_size(api, pod, 3)
-    assert len({uid(workload) for workload in ns.history("Workload")}) == 1
+    assert not increments_so_far(ns)
 
 
 def test_room_on_another_flavor_does_not_serve_a_wish(ns, api):
     own, other = (ns.flavor(word, nodeLabels={"pool": word}) for word in ("own", "other"))
-    queue = ns.queue(flavors={own: 4, other: 16})
+    ns.queue(flavors={own: 4, other: 16})
     neighbour = occupy(ns, 2)
     job, pod = start(ns)
     ask_to_grow(api, pod, cpu=3)
-    stays(lambda: size(api, pod) == 1 and queue.usage() == 4)
+    stays(lambda: size(api, pod) == 1 and job.held() == 2)
 
     neighbour.finish()
     wait_size(api, pod, 3)
-    (increment,) = job.increments()
+    (increment,) = filter(is_admitted, job.increments())
     assert dig(increment, "status", "admission", "podSetAssignments")[0]["flavors"]["cpu"] == own
 
 
@@ -183,9 +213,9 @@ def test_a_newer_wish_replaces_the_older_and_the_request_to_kueue_follows(ns, ap
     other = occupy(ns, 6)
     job, pod = start(ns)
     ask_to_grow(api, pod, cpu=6)
-    wait_equal(lambda: asked(job), [5])
+    wait_equal(lambda: asked(job), {5})
     ask_to_grow(api, pod, cpu=3)
-    wait_equal(lambda: asked(job), [2])
+    wait_equal(lambda: asked(job), {2})
     job.wait_event("ResizeReplaced", name(pod))
 
     other.finish()
@@ -278,7 +308,7 @@ def test_wishes_go_before_new_executors_unless_the_admin_reverses_that(ns, api, 
     # The one that should lose asks first.
     for ask in (add, grow) if wishes_first else (grow, add):
         ask()
-        wait_equal(lambda: asked(job), [1])
+        wait_equal(lambda: asked(job), {1})
     job.wait_event("ExecutorsWaiting", "resize" if wishes_first else "cpu")
     other.finish()
     expected = (2, 1) if wishes_first else (1, 2)
@@ -306,14 +336,14 @@ def test_a_wish_is_asked_for_once_while_growth_is_held_back(ns, api, wishes_firs
     ns.settings(holdGrowthAfter="1s", resizeBeforeExecutors=wishes_first)
     queue = ns.queue(cpu=4)
     job = ns.submit(elastic("etl", executors=4)).wait_running(3, gated=1)
-    wait_equal(lambda: asked(job), [1])
+    wait_equal(lambda: asked(job), {1})
     ns.submit(application("waiter", 1))
-    wait_equal(lambda: asked(job), [])
+    wait_equal(lambda: asked(job), set())
     queue.set_quota(5)
-    before = {uid(workload) for workload in ns.history("Workload")}
+    before = increments_so_far(ns)
 
     ask_to_grow(api, job.running()[0], cpu=2)
-    stays(lambda: len({uid(workload) for workload in ns.history("Workload")} - before) <= 1)
+    stays(lambda: len(increments_so_far(ns) - before) <= SHAPES_PER_WISH)
 
 
 # Endings.
@@ -338,7 +368,7 @@ def test_a_wish_whose_pod_ends_asks_for_nothing(ns, api, hand, ending):
     pod = hand.run(hand.create_executor(hand.run(hand.create_driver(job))))
     hand.run(hand.create_driver(ns.submit(application("other", 1))))
     ask_to_grow(api, pod, cpu=3)
-    wait_equal(lambda: asked(job), [2])
+    wait_equal(lambda: asked(job), {2})
     (hand.end if ending == "exits" else api.delete)(pod)
     wait_equal(job.increments, [])
 
@@ -405,14 +435,14 @@ def test_the_plugin_grows_an_executor_step_by_step_until_the_queue_is_full(ns, a
     queue.wait_usage(0, "memory")
 
 
-def test_the_plugins_repeats_on_a_full_queue_are_one_wish_and_one_request(ns, api, counted):
+def test_the_plugins_repeats_on_a_full_queue_are_one_wish_and_ask_kueue_nothing_new(ns, api, counted):
     ns.queue(resources={"memory": "4224Mi"})
     other = occupy(ns, 1)
-    job, pod = start(ns)
+    _, pod = start(ns)
     wanted = plugin_interval(api, pod)
-    recorded, (request,) = wish(api, pod), wait_for(job.increments)
+    recorded = wish(api, pod)
     stays(lambda: plugin_interval(api, pod) == wanted and wish(api, pod) == recorded)
-    assert [uid(increment) for increment in job.increments()] == [uid(request)]
+    assert 1 <= len(increments_so_far(ns)) <= SHAPES_PER_WISH
     assert counted() == {"queued": 1}
 
     other.finish()
