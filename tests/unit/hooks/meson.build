@@ -1,2 +1,2 @@
-sources = files()
-needs = [api_dep]
+sources = files('job_hooks_test.cc', 'own_writes_test.cc', 'pod_hooks_test.cc')
+needs = [hooks_dep]

@@ -1,2 +1,9 @@
-sources = files()
-needs = [api_dep]
+sources = files(
+  'base_test.cc',
+  'growth_test.cc',
+  'queue_policy_test.cc',
+  'scene.cc',
+  'simulation_test.cc',
+  'wishes_test.cc',
+)
+needs = [simulation_dep]

@@ -1,0 +1,214 @@
+#include "api/names.h"
+#include "tests/unit/ledger/scene.h"
+
+namespace ledger_test {
+namespace {
+
+using quota::Mode;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+Scene Pending() {
+  Scene scene(Mode::kFixed, 2);
+  scene.GateDriver();
+  api::Workload& base = scene.workloads["base"];
+  base.conditions.clear();
+  base.cluster_queue.clear();
+  for (api::PodSet& pod_set : base.pod_sets) pod_set.assignment.reset();
+  return scene;
+}
+
+TEST(Base, NothingStartsOnAReservationAlone) {
+  Scene scene = Pending();
+  sim::Reserve(scene.workloads["base"], "a", scene.now);
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+  scene.workloads["base"].Set("Admitted", true, "Admitted", "", scene.now);
+  EXPECT_THAT(scene.Settle(), ElementsAre("release driver", "status base"));
+}
+
+TEST(Base, AnEditReplacesItOnlyWhileItWaits) {
+  Scene waiting = Pending();
+  waiting.plan.executors.count = 1;
+  EXPECT_THAT(waiting.Settle(), ElementsAre("delete base"));
+  Scene running(Mode::kFixed, 2);
+  running.plan.executors.count = 1;
+  EXPECT_THAT(running.Settle(), IsEmpty());
+}
+
+TEST(Base, AMissingClassOrQueueIsNamed) {
+  Scene scene = Pending();
+  scene.catalog.local_queues.clear();
+  scene.Settle();
+  EXPECT_THAT(scene.outcome().report.why, HasSubstr("\"batch\""));
+  scene.workloads.clear();
+  scene.job.labels[names::kPriorityClassLabel] = "urgent";
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.outcome().report.why, HasSubstr("\"urgent\""));
+}
+
+TEST(Base, ItsNameFitsALabelValue) {
+  Scene scene = Pending();
+  scene.workloads.clear();
+  scene.job.meta.name = std::string(30, 'a') + "." + std::string(32, 'b');
+  scene.Settle();
+  EXPECT_LE(scene.Written().meta.name.size(), 63U);
+  EXPECT_THAT(scene.Written().meta.name, testing::Not(HasSubstr(".-")));
+}
+
+TEST(Base, AConflictEndsIt) {
+  Scene scene;
+  scene.GateDriver();
+  scene.workloads["base"].Find(api::Role::kExecutor)->updates = {
+      {.node_selector = {{"zone", "b"}}}};
+  EXPECT_THAT(scene.Settle(), ElementsAre("status base"));
+  EXPECT_EQ(scene.Written().Find("Finished")->reason, "FailedToStart");
+  EXPECT_THAT(scene.outcome().report.why, HasSubstr("zone"));
+}
+
+TEST(Readiness, GoesThroughAllFourReasons) {
+  Scene scene(Mode::kFixed, 1);
+  scene.workloads["base"].annotations[names::kReadyExecutorsAnnotation] = "1";
+  scene.workloads["base"].conditions.pop_back();
+  scene.AddRunning();
+  std::vector<std::string> reasons;
+  for (const bool ready : {false, true, false, true}) {
+    scene.pods["e1"].ready = ready;
+    scene.Settle();
+    reasons.push_back(scene.Written().Find("PodsReady")->reason);
+    scene.ApplyToWorkloads();
+  }
+  EXPECT_THAT(reasons, ElementsAre("WaitForStart", "Started", "WaitForRecovery", "Recovered"));
+}
+
+TEST(Readiness, NeverWaitsForMoreThanTheDriverAsksFor) {
+  Scene scene(Mode::kFixed, 3);
+  scene.workloads["base"].annotations[names::kReadyExecutorsAnnotation] = "3";
+  scene.pods["driver"].asks_for = 1;
+  scene.AddRunning();
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+}
+
+TEST(Readiness, IsLostWhileExecutorsWaitAndNoneIsOut) {
+  Scene scene;
+  scene.AddGated(4);
+  EXPECT_THAT(scene.Settle(), ElementsAre("create 1x4", "status base"));
+  EXPECT_FALSE(scene.Written().Is("PodsReady"));
+}
+
+TEST(Eviction, AGatedDriverKeepsItsPlace) {
+  const struct {
+    const char* evicted;
+    const char* requeued;
+    bool at_once;
+  } cases[] = {{"Preempted", "Preempted", true},
+               {"NodeFailures", "NodeFailures", true},
+               {"PodsReadyTimeout", "PodsReadyTimeout", false},
+               {"AdmissionCheck", "AdmissionCheck", false},
+               {"LocalQueueStopped", "LocalQueueStopped", false},
+               {"DeactivatedDueToRequeuingLimitExceeded", "Deactivated", false}};
+  for (const auto& each : cases) {
+    SCOPED_TRACE(each.evicted);
+    Scene scene;
+    scene.GateDriver();
+    scene.Evict("base", each.evicted);
+    EXPECT_THAT(scene.After(7s), ElementsAre("status base"));
+    EXPECT_FALSE(scene.Written().Reserved());
+    EXPECT_EQ(scene.Written().Is("Requeued"), each.at_once);
+    EXPECT_EQ(scene.Written().Find("Requeued")->reason, each.requeued);
+    EXPECT_EQ(scene.Written().past_seconds, 7);
+  }
+}
+
+TEST(Eviction, TheQuotaGoesOnlyAfterThePods) {
+  Scene scene;
+  scene.AddRunning();
+  scene.Evict("base");
+  EXPECT_THAT(scene.Settle(), ElementsAre("delete driver", "delete e1"));
+  scene.pods.erase("driver");
+  scene.pods["e1"].meta.terminating = true;
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+  scene.pods.clear();
+  EXPECT_THAT(scene.Settle(), ElementsAre("status base"));
+  EXPECT_TRUE(scene.Written().Finished());
+}
+
+TEST(Eviction, SuspendsWhereItCanAndDeletesIfTheOperatorIgnoresThat) {
+  Scene scene;
+  scene.can_suspend = true;
+  scene.Evict("base");
+  EXPECT_THAT(scene.Settle(), ElementsAre("suspend etl"));
+  scene.job.suspended = true;
+  EXPECT_THAT(scene.After(9s), IsEmpty());
+  EXPECT_THAT(scene.After(1s), ElementsAre("delete driver"));
+}
+
+TEST(Eviction, TheOperatorsBaseIsLeftToTheOperator) {
+  Scene scene;
+  scene.workloads["base"].part = api::Part::kOperatorBase;
+  scene.Evict("base");
+  scene.AddGated();
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+}
+
+TEST(Succession, ADeactivatedBaseHoldsBackTheNextAttempt) {
+  Scene scene = Pending();
+  scene.workloads["base"].active = false;
+  scene.pods["driver"].meta.uid = "second";
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.outcome().report.why, HasSubstr("deactivated"));
+  scene.workloads["base"].active = true;
+  EXPECT_THAT(scene.Settle(), testing::UnorderedElementsAre("status base", "create 2x1"));
+}
+
+TEST(Succession, TheNextAttemptServesOutTheBackoff) {
+  Scene scene = Pending();
+  scene.Evict("base", "PodsReadyTimeout");
+  api::Workload& old = scene.workloads["base"];
+  old.Set("Finished", true, "Failed", "", scene.now);
+  old.finalizers.clear();
+  old.requeues = 2;
+  old.requeue_at = scene.now + 2min;
+  scene.pods["driver"].meta.uid = "second";
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.After(2min), ElementsAre("create 2x1"));
+  scene.ApplyToWorkloads();
+  EXPECT_THAT(scene.Settle(), ElementsAre("status 1"));
+  EXPECT_EQ(scene.Written().requeues, 2);
+  scene.ApplyToWorkloads();
+  EXPECT_THAT(scene.Settle(), ElementsAre("delete base"));
+}
+
+TEST(Ending, EachGrantGoesBackAsItsPodsGo) {
+  Scene scene;
+  scene.AddAdmitted(1);
+  scene.AddRunning();
+  scene.AddGated();
+  scene.pods["driver"].phase = api::Phase::kSucceeded;
+  EXPECT_THAT(scene.Settle(), ElementsAre("delete 1"));
+  scene.workloads.erase("1");
+  EXPECT_THAT(scene.After(10s), ElementsAre("delete e1"));
+  scene.pods.erase("e1");
+  EXPECT_THAT(scene.Settle(), ElementsAre("status base"));
+  EXPECT_EQ(scene.Written().Find("Finished")->reason, "Succeeded");
+}
+
+TEST(Ending, ADeletedJobsPodsAreStoppedUnlessTheyWereOrphaned) {
+  Scene scene;
+  scene.job_is_gone = true;
+  EXPECT_THAT(scene.Settle(), ElementsAre("delete driver"));
+  scene.pods["driver"].owner_uid.clear();
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+}
+
+TEST(Ending, ADriverThatSlippedIsReportedAndNeverDeleted) {
+  Scene scene = Pending();
+  scene.pods["driver"].gated = nullptr;
+  scene.Settle();
+  EXPECT_THAT(scene.After(1h), IsEmpty());
+  EXPECT_THAT(scene.Reasons(), Contains("Overdraft"));
+}
+
+}  // namespace
+}  // namespace ledger_test

@@ -1,0 +1,192 @@
+#include "api/names.h"
+#include "tests/unit/ledger/scene.h"
+
+namespace ledger_test {
+namespace {
+
+using quota::Mode;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::UnorderedElementsAre;
+
+TEST(Growth, ReleasesWhatFitsAndAsksForOneSmallIncrement) {
+  Scene scene;
+  for (int i = 0; i < 45; ++i) scene.AddGated();
+  EXPECT_THAT(scene.Settle(), ElementsAre("release e1", "create 10x1"));
+  EXPECT_EQ(scene.Written().priority, api::Priority{.value = scene.settings.increment_priority});
+  EXPECT_EQ(scene.Written().pod_sets[0].sized->shape.node_selector,
+            (api::StringMap{{"zone", "a"}}));
+}
+
+TEST(Growth, ThePendingIncrementFollowsDemand) {
+  Scene scene;
+  scene.AddRunning();
+  for (int i = 0; i < 3; ++i) scene.AddGated();
+  scene.Settle();
+  scene.ApplyToWorkloads();
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+  scene.pods.erase("e4");
+  EXPECT_THAT(scene.Settle(), ElementsAre("edit 1"));
+  EXPECT_EQ(scene.Written().pod_sets[0].count, 2);
+  scene.pods.erase("e3");
+  scene.pods.erase("e2");
+  EXPECT_THAT(scene.Settle(), ElementsAre("delete 1"));
+}
+
+TEST(Growth, EachShapeHasItsOwnRequest) {
+  Scene scene;
+  scene.AddRunning();
+  scene.AddGated(1);
+  scene.AddGated(4);
+  scene.AddGated(4);
+  EXPECT_THAT(scene.Settle(), ElementsAre("create 1x1", "create 2x4"));
+}
+
+TEST(Growth, SpareRoomGoesBackAfterTheLingerNewestFirst) {
+  Scene scene;
+  scene.AddAdmitted(4);
+  scene.AddAdmitted(2);
+  for (int i = 0; i < 4; ++i) scene.AddRunning();
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_EQ(scene.outcome().wake, scene.now + 5s);
+  EXPECT_THAT(scene.After(5s), ElementsAre("delete 2", "status 1"));
+  EXPECT_EQ(scene.Written().pod_sets[0].Held(), 3);
+}
+
+TEST(Growth, APartialGrantIsReclaimedAgainstItsSpecCount) {
+  Scene scene;
+  scene.AddAdmitted(100).pod_sets[0].assignment->count = 5;
+  for (int i = 0; i < 4; ++i) scene.AddRunning();
+  scene.Settle();
+  scene.After(5s);
+  EXPECT_EQ(scene.Written().pod_sets[0].reclaimable, 97);
+}
+
+TEST(Growth, AReplacementTakesSpareRoomButNotThatOfAPodStillGoing) {
+  Scene scene;
+  scene.AddAdmitted(1);
+  scene.AddRunning();
+  scene.AddRunning().meta.terminating = true;
+  scene.AddGated();
+  EXPECT_THAT(scene.Settle(), ElementsAre("create 1x1"));
+  scene.pods.erase("e2");
+  EXPECT_THAT(scene.Settle(), ElementsAre("release e3"));
+}
+
+TEST(Growth, ASmallExecutorLeavesALargeGrantFreeToGoBack) {
+  Scene scene;
+  scene.AddRunning();
+  scene.AddAdmitted(1, 8);
+  scene.AddGated();
+  EXPECT_THAT(scene.Settle(), ElementsAre("create 1x1"));
+}
+
+TEST(Growth, OtherModesGrowInSizeButNeverInNumber) {
+  for (const Mode mode : {Mode::kFixed, Mode::kReserveMax}) {
+    Scene more(mode, 2);
+    for (int i = 0; i < 3; ++i) more.AddGated();
+    EXPECT_THAT(more.Settle(), ElementsAre("release e1", "release e2"));
+    Scene larger(mode, 2);
+    for (int i = 0; i < 3; ++i) larger.AddGated(2);
+    EXPECT_THAT(larger.Settle(), ElementsAre("release e1", "create 1x2"));
+  }
+}
+
+TEST(Growth, AnEvictedIncrementCostsTheCheapestExecutorsAndIsKeptUntilTheyAreGone) {
+  Scene scene;
+  scene.AddAdmitted(1);
+  scene.AddAdmitted(3);
+  for (int i = 0; i < 4; ++i) scene.AddRunning();
+  scene.pods["e1"].phase = api::Phase::kPending;
+  scene.Evict("2");
+  EXPECT_THAT(scene.Settle(), UnorderedElementsAre("delete e1", "delete e4"));
+  scene.pods.erase("e1");
+  scene.pods["e4"].meta.terminating = true;
+  EXPECT_THAT(scene.After(1min), IsEmpty());
+  EXPECT_EQ(scene.outcome().report.overdraft, 0);
+  scene.pods.erase("e4");
+  EXPECT_THAT(scene.Settle(), ElementsAre("delete 2"));
+}
+
+TEST(Growth, AClusterLosesItsHighestOrdinals) {
+  Scene scene(Mode::kElastic, 1, api::JobKind::kCluster);
+  scene.AddAdmitted(1);
+  scene.AddRunning().phase = api::Phase::kPending;
+  scene.AddRunning();
+  scene.Evict("1");
+  EXPECT_THAT(scene.Settle(), ElementsAre("delete e2"));
+}
+
+TEST(Growth, AnIncrementOnAnotherFlavorIsGivenBackAndNotAskedForAtOnce) {
+  Scene scene;
+  scene.catalog.flavors["b"] = {};
+  scene.AddRunning();
+  scene.AddGated();
+  scene.AddAdmitted(1, 1, "b");
+  EXPECT_THAT(scene.Settle(), ElementsAre("delete 1"));
+  scene.settings.allow_other_flavors = true;
+  EXPECT_THAT(scene.Settle(), ElementsAre("release e2"));
+}
+
+TEST(Growth, HeldBackItReturnsSpareRoomInsteadOfReusingIt) {
+  Scene scene;
+  scene.hold_growth = true;
+  scene.AddRunning();
+  scene.AddAdmitted(1);
+  scene.AddGated();
+  EXPECT_THAT(scene.Settle(), ElementsAre("delete 1"));
+  EXPECT_THAT(scene.outcome().report.why, HasSubstr("held back"));
+}
+
+TEST(Growth, ALongGatedExecutorIsReplacedOnceThereIsRoom) {
+  Scene scene;
+  scene.workloads["base"].annotations[names::kWriteOffAnnotation] = "60";
+  scene.AddRunning();
+  scene.AddGated();
+  EXPECT_THAT(scene.Settle(), ElementsAre("create 1x1"));
+  scene.pods.erase("e1");
+  EXPECT_THAT(scene.After(60s), ElementsAre("delete e2"));
+  scene.pods.erase("e2");
+  scene.AddGated().meta.created -= 1h;  // A clock that is off must not cause a loop.
+  EXPECT_THAT(scene.Settle(), ElementsAre("release e3"));
+}
+
+TEST(Overdraft, APodThatSlippedIsChargedOrRemoved) {
+  Scene scene;
+  scene.AddRunning().pool.clear();
+  EXPECT_THAT(scene.Settle(), ElementsAre("release e1"));
+
+  scene.pods.erase("e1");
+  scene.AddRunning();
+  scene.AddRunning().pool.clear();
+  EXPECT_THAT(scene.Settle(), ElementsAre("create 1x1"));
+  scene.ApplyToWorkloads();
+  EXPECT_THAT(scene.After(59s), IsEmpty());
+  EXPECT_THAT(scene.Reasons(), Contains("Overdraft"));
+  EXPECT_THAT(scene.After(1s), ElementsAre("delete e3", "delete 1"));
+}
+
+TEST(Slices, GrowByASuccessorWithTheTotalAndShrinkInPlace) {
+  Scene scene;
+  scene.workloads["base"].annotations.insert(
+      {{names::kSliceNameAnnotation, "base"}, {names::kBaseExecutorsAnnotation, "1"}});
+  scene.AddRunning();
+  scene.AddGated();
+  scene.AddGated();
+  EXPECT_THAT(scene.Settle(), ElementsAre("create 3x1"));
+  EXPECT_EQ(scene.Written().Annotation(names::kSliceReplacesAnnotation), "team/base");
+  EXPECT_THAT(scene.Written().meta.name, HasSubstr("-e3-"));
+
+  scene.pods.erase("e2");
+  scene.pods.erase("e3");
+  api::PodSet& executors = *scene.workloads["base"].Find(api::Role::kExecutor);
+  executors.count = executors.assignment->count = 3;
+  scene.Settle();
+  EXPECT_THAT(scene.After(5s), ElementsAre("edit base"));
+  EXPECT_EQ(scene.Written().Find(api::Role::kExecutor)->count, 1);
+}
+
+}  // namespace
+}  // namespace ledger_test

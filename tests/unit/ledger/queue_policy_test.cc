@@ -1,0 +1,75 @@
+#include "quota/queue_policy.h"
+
+#include "api/names.h"
+#include "tests/unit/ledger/scene.h"
+
+namespace ledger_test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+TEST(StarvedQueues, AreThoseWhereOnlyIncrementsKeepALongWaitingJobOut) {
+  const struct {
+    const char* name;
+    int cpus;
+    api::Duration waited;
+    bool starved;
+  } cases[] = {{"it would fit without the increments", 5, 30s, true},
+               {"it has not waited long", 5, 29s, false},
+               {"it fits already, so it waits for something else", 2, 30s, false},
+               {"it would not fit even without them", 7, 30s, false}};
+  for (const auto& each : cases) {
+    SCOPED_TRACE(each.name);
+    Scene scene;
+    scene.AddAdmitted(4);
+    api::Workload& waiting = scene.AddPending(each.cpus);
+    waiting.part = api::Part::kForeign;
+    waiting.queue = sim::kQueue;
+    waiting.Set("QuotaReserved", false, "Pending", "", scene.now - each.waited);
+    std::vector<quota::WorkloadPtr> all;
+    for (const auto& [name, workload] : scene.workloads)
+      all.push_back(std::make_shared<const api::Workload>(workload));
+    EXPECT_EQ(quota::StarvedQueues(sim::MakeCatalog({{"a", 8}}), all, scene.now - 30s).size(),
+              each.starved ? 1U : 0U);
+  }
+}
+
+TEST(ResolvePriority, FollowsKueuesOrder) {
+  api::Catalog catalog = sim::MakeCatalog({});
+  api::Job job;
+  const auto resolve = [&](const char* driver, const char* executor) {
+    return quota::ResolvePriority(catalog, job,
+                                  {{.sized = api::Share({.priority_class = driver})},
+                                   {.sized = api::Share({.priority_class = executor})}})
+        .value()
+        .value;
+  };
+  EXPECT_EQ(resolve("", ""), 0);
+  catalog.priority_classes = {
+      {"usual", {.value = 1, .global_default = true}}, {"a", {.value = 2}}, {"b", {.value = 3}}};
+  EXPECT_EQ(resolve("", ""), 1);
+  EXPECT_EQ(resolve("usual", "b"), 3);
+  EXPECT_EQ(resolve("a", "b"), 2);
+  job.labels[names::kPriorityClassLabel] = "high";
+  EXPECT_EQ(resolve("a", "b"), 100);
+}
+
+TEST(QueueRisks, NameThePolicyAndTheFix) {
+  Scene scene;
+  const auto risks = [&scene] {
+    return quota::QueueRisks(scene.catalog, scene.job, scene.plan, false);
+  };
+  api::QueuePolicy& policy = scene.catalog.cluster_queues[sim::kQueue];
+  EXPECT_THAT(risks(), IsEmpty());
+  policy.within_queue = "LowerPriority";
+  EXPECT_THAT(risks(), ElementsAre(HasSubstr("restartPolicy")));
+  scene.plan.restarts_on_eviction = true;
+  policy.cohort = "all";
+  policy.reclaim_within_cohort = "Any";
+  EXPECT_THAT(risks(), ElementsAre(HasSubstr("reclaimWithinCohort")));
+}
+
+}  // namespace
+}  // namespace ledger_test

@@ -1,0 +1,175 @@
+#include "tests/unit/ledger/scene.h"
+
+#include <fmt/format.h>
+
+#include <ranges>
+
+#include "api/names.h"
+#include "quota/pools.h"
+
+namespace ledger_test {
+namespace {
+
+const api::Workload* After(const quota::Change& change) {
+  if (const auto* create = std::get_if<quota::CreateWorkload>(&change)) return &create->workload;
+  if (const auto* edit = std::get_if<quota::EditWorkload>(&change)) return &edit->after;
+  const auto* set = std::get_if<quota::SetWorkloadStatus>(&change);
+  return set == nullptr ? nullptr : &set->after;
+}
+
+void Admit(api::Workload& workload, const std::string& flavor, api::Time now) {
+  sim::Reserve(workload, flavor, now);
+  workload.Set("Admitted", true, "Admitted", "", now);
+  workload.Set("PodsReady", true, "Started", "", now);
+}
+
+}  // namespace
+
+Scene::Scene(quota::Mode mode, int executors, api::JobKind kind)
+    : job{.meta = {.ns = sim::kNamespace, .name = "etl", .uid = "job"},
+          .kind = kind,
+          .queue = sim::kQueue},
+      plan(sim::MakePlan(mode, executors, 0)) {
+  api::Pod& driver = pods["driver"] = sim::MakePod(job.Key(), api::Role::kDriver, "driver");
+  driver.meta.uid = "driver";
+  if (kind == api::JobKind::kApplication) driver.owner_uid = "job";
+  Settle();
+  api::Workload& base = workloads["base"] = Written();
+  base.meta.name = "base";
+  Admit(base, "a", now);
+
+  const quota::Snapshot snapshot{.catalog = std::make_shared<const api::Catalog>(catalog)};
+  const quota::Attempt attempt{.id = base.attempt,
+                               .base = std::make_shared<const api::Workload>(base)};
+  driver.pool = quota::Seat(snapshot, attempt, api::Role::kDriver).pools.at(0).name;
+  driver.gated = nullptr;
+  driver.phase = api::Phase::kRunning;
+  driver.ready = true;
+  if (executors > 0)
+    executor_pool_ = quota::Seat(snapshot, attempt, api::Role::kExecutor).pools.at(0).name;
+}
+
+api::Pod& Scene::AddGated(int cpus) {
+  const std::string name = fmt::format("e{}", ++next_pod_);
+  api::Pod& pod = pods[name] = sim::MakePod(job.Key(), api::Role::kExecutor, name);
+  pod.meta.uid = name;
+  pod.meta.created = now;
+  pod.number = next_pod_;
+  pod.sized = sim::Shape(cpus);
+  if (job.kind == api::JobKind::kApplication) pod.owner_uid = "driver";
+  return pod;
+}
+
+api::Pod& Scene::AddRunning(int cpus) {
+  api::Pod& pod = AddGated(cpus);
+  pod.gated = nullptr;
+  pod.pool = executor_pool_;
+  pod.phase = api::Phase::kRunning;
+  pod.ready = true;
+  return pod;
+}
+
+api::Workload& Scene::AddPending(int count, int cpus) {
+  const std::string name = std::to_string(++next_increment_);
+  return workloads[name] = {
+             .meta = {.ns = job.meta.ns, .name = name},
+             .part = api::Part::kIncrement,
+             .job = job.Key(),
+             .job_uid = "job",
+             .owned = true,
+             .attempt = workloads["base"].attempt,
+             .finalizers = {names::kFinalizer},
+             .pod_sets = {{.name = std::string(api::RoleName(job.kind, api::Role::kExecutor)),
+                           .count = count,
+                           .sized = sim::Shape(cpus)}}};
+}
+
+api::Workload& Scene::AddAdmitted(int count, int cpus, const std::string& flavor) {
+  api::Workload& increment = AddPending(count, cpus);
+  Admit(increment, flavor, now);
+  return increment;
+}
+
+void Scene::Evict(const std::string& name, const std::string& reason) {
+  workloads.at(name).Set("Evicted", true, reason, "it had to go", now);
+}
+
+void Scene::Wish(const std::string& pod, int cpus) {
+  sim::Size size = sim::SizeOf(pods.at(pod));
+  size.wish = cpus;
+  size.wished_at = now;
+  sim::SetSize(pods.at(pod), size);
+}
+
+void Scene::GateDriver() {
+  api::Pod& driver = pods.at("driver");
+  driver.gated = sim::MakePod(job.Key(), api::Role::kDriver, "").gated;
+  driver.pool.clear();
+  driver.phase = api::Phase::kPending;
+  driver.ready = false;
+  workloads.at("base").Set("PodsReady", false, "WaitForStart", "", now);
+}
+
+std::vector<std::string> Scene::Settle() {
+  quota::Snapshot snapshot{.key = job.Key(),
+                           .catalog = std::make_shared<const api::Catalog>(catalog),
+                           .settings = settings,
+                           .hold_growth = hold_growth,
+                           .can_suspend = can_suspend,
+                           .probed_executor = plan.executors.sized};
+  if (!job_is_gone) {
+    snapshot.job = std::make_shared<const api::Job>(job);
+    snapshot.plan = std::make_shared<const quota::Plan>(plan);
+  }
+  for (const auto& [name, pod] : pods)
+    snapshot.pods.push_back(std::make_shared<const api::Pod>(pod));
+  for (const auto& [name, workload] : workloads) {
+    snapshot.workloads.push_back(std::make_shared<const api::Workload>(workload));
+  }
+  outcome_ = quota::Settle(snapshot, outcome_.memory, now);
+
+  std::vector<std::string> actions;
+  for (const quota::Action& action : outcome_.actions) {
+    const auto* create = std::get_if<quota::CreateWorkload>(&action.change);
+    if (create == nullptr) {
+      actions.push_back(sim::Describe(action.change));
+      continue;
+    }
+    const api::PodSet& last = create->workload.pod_sets.back();
+    actions.push_back(fmt::format("create {}x{}", last.count, sim::Cpus(last.sized->requests)));
+  }
+  return actions;
+}
+
+std::vector<std::string> Scene::After(api::Duration wait) {
+  now += wait;
+  return Settle();
+}
+
+void Scene::ApplyToWorkloads() {
+  for (const quota::Action& action : outcome_.actions) {
+    const api::Workload* after = ledger_test::After(action.change);
+    if (after == nullptr) continue;
+    const bool is_new = !workloads.contains(after->meta.name);
+    const std::string name = is_new ? std::to_string(++next_increment_) : after->meta.name;
+    (workloads[name] = *after).meta.name = name;
+  }
+}
+
+const api::Workload& Scene::Written() const {
+  for (const quota::Action& action : outcome_.actions | std::views::reverse) {
+    if (const api::Workload* after = ledger_test::After(action.change)) return *after;
+  }
+  throw std::logic_error("no Workload was written");
+}
+
+std::vector<std::string> Scene::Reasons() const {
+  std::vector<std::string> reasons;
+  for (const quota::Action& action : outcome_.actions) {
+    if (action.note) reasons.push_back(action.note->reason);
+  }
+  for (const quota::Note& note : outcome_.notes) reasons.push_back(note.reason);
+  return reasons;
+}
+
+}  // namespace ledger_test

@@ -1,0 +1,59 @@
+// One job's snapshot, set up by hand, for tests of single decisions.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <string>
+#include <vector>
+
+#include "tests/simulation/api_server.h"
+
+namespace ledger_test {
+
+using namespace std::chrono_literals;
+
+// It starts as an application whose base is admitted and ready, with its driver running.
+class Scene {
+ public:
+  explicit Scene(quota::Mode mode = quota::Mode::kElastic, int executors = 1,
+                 api::JobKind kind = api::JobKind::kApplication);
+
+  api::Time now = sim::kStart;
+  api::Settings settings;
+  api::Catalog catalog = sim::MakeCatalog({{"a", 32}});
+  api::Job job;
+  quota::Plan plan;
+  bool job_is_gone = false;
+  bool hold_growth = false;
+  bool can_suspend = false;
+  std::map<std::string, api::Pod> pods;            // "driver", then "e1", "e2", ...
+  std::map<std::string, api::Workload> workloads;  // "base", then "1", "2", ...
+
+  api::Pod& AddGated(int cpus = 1);
+  // In the base's pool.
+  api::Pod& AddRunning(int cpus = 1);
+  api::Workload& AddPending(int count, int cpus = 1);
+  api::Workload& AddAdmitted(int count, int cpus = 1, const std::string& flavor = "a");
+  void Evict(const std::string& name, const std::string& reason = "Preempted");
+  void Wish(const std::string& pod, int cpus);
+  void GateDriver();
+
+  // Runs Settle. Each action reads like "release e1", "create 2x1" or "status base".
+  std::vector<std::string> Settle();
+  std::vector<std::string> After(api::Duration wait);
+  // Carries the last actions on Workloads over into the scene.
+  void ApplyToWorkloads();
+
+  [[nodiscard]] const quota::Outcome& outcome() const { return outcome_; }
+  // The Workload as the last action on one left it.
+  [[nodiscard]] const api::Workload& Written() const;
+  [[nodiscard]] std::vector<std::string> Reasons() const;
+
+ private:
+  quota::Outcome outcome_;
+  std::string executor_pool_;
+  int next_pod_ = 0;
+  int next_increment_ = 0;
+};
+
+}  // namespace ledger_test

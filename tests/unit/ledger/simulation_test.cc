@@ -1,0 +1,61 @@
+#include <gmock/gmock.h>
+
+#include "tests/simulation/history.h"
+
+namespace sim {
+namespace {
+
+using testing::HasSubstr;
+
+std::string FirstFailure(int histories, const SettleFunction& settle) {
+  for (int seed = 0; seed < histories; ++seed) {
+    if (auto failure = RunHistory(static_cast<std::uint64_t>(seed), settle)) return *failure;
+  }
+  return {};
+}
+
+// The real Settle, with `plant` let loose on each outcome.
+SettleFunction With(void (*plant)(const quota::Snapshot&, quota::Outcome&)) {
+  return [plant](const quota::Snapshot& snapshot, quota::Memory memory, api::Time now) {
+    quota::Outcome outcome = quota::Settle(snapshot, std::move(memory), now);
+    plant(snapshot, outcome);
+    return outcome;
+  };
+}
+
+TEST(Simulation, KeepsEveryPromise) { EXPECT_EQ(FirstFailure(3000, quota::Settle), ""); }
+
+TEST(Simulation, CatchesAnEarlyRelease) {
+  const auto release_all = [](const quota::Snapshot& snapshot, quota::Outcome& outcome) {
+    for (const quota::PodPtr& pod : snapshot.pods) {
+      if (pod->gated && pod->role == api::Role::kExecutor) {
+        outcome.actions.push_back({.change = quota::ReleasePod{.pod = pod}});
+      }
+    }
+  };
+  EXPECT_THAT(FirstFailure(100, With(release_all)), HasSubstr(": over quota"));
+}
+
+TEST(Simulation, CatchesQuotaFreedBeforeItsPodsAreGone) {
+  const auto free_at_once = [](const quota::Snapshot& snapshot, quota::Outcome& outcome) {
+    for (const quota::WorkloadPtr& workload : snapshot.workloads) {
+      if (workload->part != api::Part::kIncrement || !workload->Leaving()) continue;
+      outcome.actions.push_back({.change = workload->meta.terminating
+                                               ? quota::Change(quota::DropFinalizer{workload})
+                                               : quota::DeleteWorkload{workload}});
+    }
+  };
+  EXPECT_THAT(FirstFailure(500, With(free_at_once)), HasSubstr(": over quota"));
+}
+
+TEST(Simulation, CatchesAForgottenIncrement) {
+  const auto forget = [](const quota::Snapshot&, quota::Outcome& outcome) {
+    std::erase_if(outcome.actions, [](const quota::Action& action) {
+      return action.note && action.note->reason == "QuotaReturned";
+    });
+  };
+  EXPECT_THAT(FirstFailure(100, With(forget)), HasSubstr(": leak"));
+}
+
+}  // namespace
+}  // namespace sim
