@@ -56,7 +56,7 @@ libraries = [
   ['hooks', 'webhook', [], ['control']],
   ['service', 'src/cli', [], ['hooks']],
   ['serve', 'src/cli/serve', [], ['service', 'server']],
-  ['explain', 'src/cli/explain', [yaml_cpp], ['plan']],
+  ['explain', 'src/cli/explain', [], ['plan']],
   ['admin', 'src/cli/admin', [], ['control', 'certs']],
 ]
 foreach library : libraries

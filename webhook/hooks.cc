@@ -133,7 +133,7 @@ std::expected<std::shared_ptr<const control::CachedJob>, std::string> Hooks::Own
 }
 
 std::expected<void, std::string> Hooks::Record(const api::Pod& pod, const std::string& wish,
-                                               const quota::Note& note) {
+                                               const std::optional<quota::Note>& note) {
   using api::JsonObject;
   const JsonObject annotations =
       JsonObject().Add(names::kWishAnnotation, wish.empty() ? "null" : api::Quote(wish));
@@ -144,7 +144,7 @@ std::expected<void, std::string> Hooks::Record(const api::Pod& pod, const std::s
                      JsonObject().Add("metadata", metadata.Dump()).Dump());
   if (!reply) return std::unexpected(control::Brief(reply.error()));
   const auto cached = view_.Find(pod.Job());
-  control::Tell(events_, pod.Job(), cached ? cached->job.get() : nullptr, note);
+  if (note) control::Tell(events_, pod.Job(), cached ? cached->job.get() : nullptr, *note);
   return {};
 }
 

@@ -30,7 +30,7 @@ class Hooks {
   std::expected<std::shared_ptr<const control::CachedJob>, std::string> Owner(
       const api::JobKey& key, std::string_view uid, std::int64_t generation);
   std::expected<void, std::string> Record(const api::Pod& pod, const std::string& wish,
-                                          const quota::Note& note);
+                                          const std::optional<quota::Note>& note);
 
   std::unique_ptr<kube::Client> client_;
   kube::EventRecorder& events_;

@@ -21,8 +21,12 @@ const api::Wish* WishOf(const api::Pod& pod) {
 
 Verdict LetThrough(const Review& review, const api::Pod& pod, const RecordWish& record) {
   if (WishOf(pod) == nullptr || review.dry_run) return {};
-  const quota::Note note{.reason = "ResizeCancelled",
-                         .message = fmt::format("Pod {} no longer waits to grow", pod.meta.name)};
+  std::optional<quota::Note> note;
+  // One that was applied a moment ago must go too, but is not cancelled.
+  if (api::Resized(pod.sized->shape, WishOf(pod)->containers) != pod.sized->shape) {
+    note = {.reason = "ResizeCancelled",
+            .message = fmt::format("Pod {} no longer waits to grow", pod.meta.name)};
+  }
   if (review.trusted && record(pod, {}, note)) return {};
   return {
       .warnings = {"the pod's earlier wish to grow could not be cancelled; repeat this request"}};
@@ -62,10 +66,11 @@ Verdict CheckResize(const Review& review, api::Time now, const RecordWish& recor
   const api::Wish* earlier = WishOf(pod);
   // Spark's plugin repeats itself every interval. That must not put off the wish's expiry.
   if (earlier == nullptr || earlier->containers != sizes) {
-    const auto recorded = record(pod, api::ToJson(api::Wish{.containers = sizes, .since = now}),
-                                 {.reason = earlier == nullptr ? "ResizeQueued" : "ResizeReplaced",
-                                  .message = fmt::format("Pod {} waits for quota to grow to {}",
-                                                         pod.meta.name, api::ToString(requests))});
+    const auto recorded =
+        record(pod, api::ToJson(api::Wish{.containers = sizes, .since = now}),
+               quota::Note{.reason = earlier == nullptr ? "ResizeQueued" : "ResizeReplaced",
+                           .message = fmt::format("Pod {} waits for quota to grow to {}",
+                                                  pod.meta.name, api::ToString(requests))});
     if (!recorded) return refuse("could not be recorded; try again: " + recorded.error(), 503);
   }
   return refuse(fmt::format(

@@ -15,7 +15,7 @@ namespace webhook {
 // Stores the wish on the pod, or removes it when `wish` is empty, and tells the note. An error is
 // a message.
 using RecordWish = std::function<std::expected<void, std::string>(
-    const api::Pod& pod, const std::string& wish, const quota::Note& note)>;
+    const api::Pod& pod, const std::string& wish, const std::optional<quota::Note>& note)>;
 
 // Records nothing for a dry run, or for a review that is not trusted.
 Verdict CheckResize(const Review& review, api::Time now, const RecordWish& record);

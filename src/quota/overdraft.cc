@@ -23,22 +23,49 @@ void Adopt(Pass& pass, Seating& seating) {
   });
 }
 
-// A driver is never deleted for quota that it grew into: it goes back to the base's size.
-bool Shrink(Pass& pass, const PodPtr& driver) {
-  const api::Workload* base = pass.attempt.base.get();
-  const api::PodSet* granted = base == nullptr ? nullptr : base->Find(api::Role::kDriver);
-  if (granted == nullptr) return false;
-  const api::PodShape& spec = driver->sized->shape;
-  const api::Sizes sizes = api::SizesOf(granted->sized->shape);
-  const api::PodShape shrunk = api::Resized(spec, sizes);
-  if (!api::Requests(shrunk).FitsIn(granted->sized->requests)) return false;
-  if (shrunk != spec) {
-    pass.Write(ResizePod{.pod = driver, .sizes = api::SizesOf(shrunk)},
-               Note{.reason = "Overdraft",
-                    .message = fmt::format("Resized pod {} back to {}, which its quota covers",
-                                           driver->meta.name, api::ToString(api::Requests(shrunk))),
-                    .warning = true});
+// Takes as much of `excess` off the container as leaves it `floor`. A limit that equals the request
+// goes down with it, since a resize may not change the QoS class.
+void Trim(api::Container& size, const api::Resources& floor, api::Resources& excess) {
+  for (const auto& [resource, request] : api::Resources(size.requests)) {
+    const std::int64_t cut = std::min(excess[resource], request - floor[resource]);
+    if (cut <= 0) continue;
+    if (size.limits[resource] == request) size.limits.Set(resource, request - cut);
+    size.requests.Set(resource, request - cut);
+    excess.Set(resource, excess[resource] - cut);
   }
+}
+
+// A driver is never deleted for quota that it grew into: it shrinks to what its pool still covers.
+bool Shrink(Pass& pass, Seating& seating, const PodPtr& driver) {
+  const Pool* pool = seating.Find(driver->pool);
+  const api::PodSet* granted =
+      pass.attempt.base ? pass.attempt.base->Find(api::Role::kDriver) : nullptr;
+  if (pool == nullptr || granted == nullptr) return false;
+  api::Resources excess = (driver->sized->requests - pool->room).Positive();
+  if (excess.empty()) return true;  // The node has yet to put the smaller size in force.
+
+  api::Sizes sizes = api::SizesOf(driver->sized->shape);
+  for (const api::Container& original : api::SizesOf(granted->sized->shape)) {
+    const auto size = std::ranges::find(sizes, original.name, &api::Container::name);
+    if (size != sizes.end()) Trim(*size, original.requests, excess);
+  }
+  const auto is_for_resize = [](const WorkloadPtr& increment) {
+    return !increment->Annotation(names::kForPoolAnnotation).empty();
+  };
+  if (!sizes.empty() && !seating.leaving.empty() &&
+      std::ranges::all_of(seating.leaving, is_for_resize)) {
+    // The operator's base may not name the container that grew. Spark's own is the largest.
+    Trim(*std::ranges::max_element(sizes, {},
+                                   [](const auto& size) { return size.requests[api::kMemory]; }),
+         {{api::kCpu, 1}, {api::kMemory, 1}}, excess);
+  }
+  if (!excess.Positive().empty()) return false;
+  const std::string size = api::ToString(api::Requests(api::Resized(driver->sized->shape, sizes)));
+  pass.Write(ResizePod{.pod = driver, .sizes = std::move(sizes)},
+             Note{.reason = "Overdraft",
+                  .message = fmt::format("Resized pod {} back to {}, which its quota covers",
+                                         driver->meta.name, size),
+                  .warning = true});
   return true;
 }
 
@@ -98,7 +125,7 @@ std::vector<PodPtr> SettleUnseated(Pass& pass, Seating& seating, api::Role role)
     for (const PodPtr& pod : staying) pass.Delete(pod, std::exchange(note, std::nullopt));
     return {};
   }
-  if (Shrink(pass, staying.front())) return {};
+  if (Shrink(pass, seating, staying.front())) return {};
   // It never fit the base. Its increment has the base's priority, so the preemptor outranks it.
   if (std::ranges::any_of(seating.leaving, [](const auto& each) { return each->Is("Evicted"); })) {
     pass.Delete(staying.front());

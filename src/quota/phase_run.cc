@@ -96,11 +96,12 @@ class Running {
     const bool wishes_first = pass_.settings.resize_before_executors;
 
     std::vector<Need> for_wishes;
-    if (wishes_first) for_wishes = ServeWishes(pass_, seating, wishes);
+    const bool serve_early = wishes_first || held_back_;
+    if (serve_early) for_wishes = ServeWishes(pass_, seating, wishes);
     // Given back before anything is released, spare room reaches the job that has waited.
     if (held_back_) GiveBack(pass_, seating, api::Duration::zero());
     const std::vector<PodPtr> left = ReleaseWaiting(seating);
-    if (!wishes_first) for_wishes = ServeWishes(pass_, seating, wishes);
+    if (!serve_early) for_wishes = ServeWishes(pass_, seating, wishes);
     if (!held_back_) GiveBack(pass_, seating, pass_.settings.linger);
     released_ = seating.seated + std::ssize(seating.unseated);
 

@@ -99,8 +99,9 @@ bool IsOutdated(const Pass& pass, const api::Workload& base) {
 
   const api::Catalog& catalog = *pass.snapshot.catalog;
   const bool has_slot = base.Total().Has(names::kDriversResource);
-  const bool slot_is_wrong = catalog.FindPolicy(base.meta.ns, base.queue) != nullptr &&
-                             has_slot != TakesDriverSlot(catalog, base.meta.ns, base.queue);
+  const std::string& queue = pass.attempt.job->queue;  // Where it is about to be moved, if it is.
+  const bool slot_is_wrong = catalog.FindPolicy(base.meta.ns, queue) != nullptr &&
+                             has_slot != TakesDriverSlot(catalog, base.meta.ns, queue);
   return slot_is_wrong || hash != PlanHash(*pass.snapshot.plan);
 }
 
@@ -112,6 +113,9 @@ void SayWhy(Pass& pass, const api::Workload& base) {
                                      name, evicted == nullptr ? "by a user" : evicted->message));
   }
   if (base.Usable()) return;  // The operator is about to create the driver.
+  // Kueue finishes a slice a moment before it admits the next.
+  if (base.part == api::Part::kSlice && !pass.HasLasted("handing over", std::chrono::seconds(1)))
+    return;
   if (base.Reserved()) {
     std::string checks;
     for (const api::AdmissionCheck& check : base.checks) {

@@ -152,6 +152,11 @@ class Builder {
       return "it is on another flavor than the pod that should grow";
     }
     if (std::ranges::contains(pods_, pool.name, &api::Pod::pool)) return std::nullopt;
+    // Unless a topology reaches down to nodes, Kueue places a pod set without its node selector.
+    if (auto conflict = FindConflict({.node_selector = pod_set.assignment->first_domain},
+                                     pod_set.sized->shape)) {
+      return conflict;
+    }
     if (pool.update) {
       if (auto conflict = FindConflict(*pool.update, pod_set.sized->shape)) return conflict;
     } else if (pool.update.error().lasting) {

@@ -148,6 +148,19 @@ std::set<std::string> StarvedQueues(const api::Catalog& catalog,
   return starved;
 }
 
+std::optional<std::string> FindRiskOfGrowth(const api::Catalog& catalog,
+                                            std::string_view cluster_queue, Mode mode) {
+  const api::QueuePolicy* policy = api::Find(catalog.cluster_queues, cluster_queue);
+  if (mode != Mode::kElastic || policy == nullptr || policy->cohort.empty() ||
+      policy->reclaim_within_cohort != "Any") {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "ClusterQueue {} has reclaimWithinCohort: Any, so this job's growth can evict another "
+      "queue's drivers; use LowerPriority",
+      cluster_queue);
+}
+
 std::vector<std::string> QueueRisks(const api::Catalog& catalog, const api::Job& job,
                                     const Plan& plan, bool can_suspend) {
   const api::LocalQueue* local = catalog.FindLocalQueue(job.meta.ns, job.queue);
@@ -160,12 +173,8 @@ std::vector<std::string> QueueRisks(const api::Catalog& catalog, const api::Job&
 
   std::vector<std::string> risks;
   const bool shares = !policy->cohort.empty();
-  if (plan.mode == Mode::kElastic && shares && policy->reclaim_within_cohort == "Any") {
-    risks.push_back(fmt::format(
-        "ClusterQueue {} has reclaimWithinCohort: Any, so this job's growth can evict another "
-        "queue's drivers; use LowerPriority",
-        local->cluster_queue));
-  }
+  if (auto risk = FindRiskOfGrowth(catalog, local->cluster_queue, plan.mode))
+    risks.push_back(std::move(*risk));
   const bool preemptible =
       Preempts(policy->within_queue) ||
       (shares && std::ranges::any_of(catalog.cluster_queues, [policy](const auto& other) {

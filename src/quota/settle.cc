@@ -6,6 +6,7 @@
 
 #include "api/names.h"
 #include "quota/phases.h"
+#include "quota/queue_policy.h"
 
 namespace quota {
 namespace {
@@ -100,6 +101,16 @@ void ReportOverdraft(Pass& pass) {
   pass.memory.overdrawn = pods > 0;
 }
 
+// The warnings at submission miss a later change of policy, and GitOps tools hide them.
+void WarnOfRiskyQueue(Pass& pass) {
+  if (!pass.attempt.job || pass.report.state != State::kRunning || !pass.report.mode) return;
+  if (auto risk = FindRiskOfGrowth(*pass.snapshot.catalog, pass.attempt.base->cluster_queue,
+                                   *pass.report.mode)) {
+    pass.outcome.notes.push_back(
+        {.reason = "RiskyQueue", .message = std::move(*risk), .warning = true});
+  }
+}
+
 void SettleAttempt(Pass& pass) {
   const WorkloadPtr& base = pass.attempt.base;
   if (LetThroughUnqueued(pass)) return;
@@ -120,6 +131,7 @@ void SettleAttempt(Pass& pass) {
     Run(pass);
   }
   ReportOverdraft(pass);
+  WarnOfRiskyQueue(pass);
 }
 
 // Amounts add up. The rest comes from the attempt that is furthest along.

@@ -13,6 +13,15 @@ namespace {
 
 using api::Role;
 
+constexpr api::Duration kParkedGrace = std::chrono::seconds(2);
+
+// If Kueue 0.17 meets a conflict while it finishes the old slice, it sets the successor aside
+// without a reason, and does not look at it again.
+bool IsParked(const api::Workload& slice) {
+  const api::Condition* reserved = slice.Find("QuotaReserved");
+  return reserved != nullptr && reserved->status == "False" && reserved->message.empty();
+}
+
 api::Workload NextSlice(const Pass& pass, std::int32_t count) {
   const api::Workload& base = *pass.attempt.base;
   std::int64_t highest_id = 0;
@@ -48,18 +57,22 @@ std::string AskBySlices(Pass& pass, const std::vector<Need>& needs) {
   // Pod sets cannot be added to a slice, so every need is counted in the base's executors.
   std::string why;
   api::Resources wanted;
+  std::int64_t step = pass.settings.increment_size;
   const api::Resources& unit = executors->sized->requests;
   for (const Need& need : needs) {
     const bool expressible = std::ranges::all_of(
         need.sized->requests, [&unit](const auto& request) { return unit[request.first] > 0; });
     if (need.role == Role::kExecutor && expressible) {
       wanted += need.sized->requests * need.count;
+      // A step that is too small for one pod, or one resize, would be given back unused.
+      step = std::max(step,
+                      CountToCover(need.sized->requests * (need.for_pod ? need.count : 1), unit));
     } else {
       why = "slices only add executors with the base's resources; set growth to increments";
     }
   }
   const auto more = static_cast<std::int32_t>(
-      std::min<std::int64_t>(CountToCover(wanted, unit), pass.settings.increment_size));
+      std::min({CountToCover(wanted, unit), step, std::int64_t{INT32_MAX} - executors->Held()}));
   // Never below what is held: pods may fill that at any moment.
   const std::int32_t count = executors->Held() + more;
 
@@ -70,6 +83,12 @@ std::string AskBySlices(Pass& pass, const std::vector<Need>& needs) {
   }
   if (next->meta.terminating || !next->active || next->Find(Role::kExecutor) == nullptr) {
     Refuse(pass, next);
+  } else if (IsParked(*next) && pass.HasLasted("parked " + next->meta.uid, kParkedGrace)) {
+    pass.Retire(next);
+  } else if (!next->Reserved() && next->priority != base->priority) {
+    api::Workload after = *next;
+    after.priority = base->priority;
+    pass.Write(EditWorkload{.before = next, .after = std::move(after)});
   } else if (next->Find(Role::kExecutor)->count != count) {
     // Even when nothing more is wanted. Kueue may be finishing the base for this successor right
     // now, so deleting it could leave the job with no quota at all.

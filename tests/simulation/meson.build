@@ -8,3 +8,4 @@ simulation_dep = declare_dependency(
   ),
 )
 alias_target('simulate', executable('simulate', 'main.cc', dependencies: simulation_dep, build_by_default: false))
+alias_target('replay', executable('replay', 'replay.cc', dependencies: simulation_dep, build_by_default: false))

@@ -105,8 +105,8 @@ TEST(CheckResize, FollowsTheRules) {
     SCOPED_TRACE(each.name);
     std::string recorded;
     const webhook::RecordWish record = [&](const api::Pod&, const std::string&,
-                                           const quota::Note& note) {
-      recorded = note.reason;
+                                           const std::optional<quota::Note>& note) {
+      recorded = note ? note->reason : "";
       return std::expected<void, std::string>();
     };
     const Result result = Review(
