@@ -534,8 +534,7 @@ def test_a_crash_in_the_middle_of_a_ramp_neither_doubles_nor_loses_quota(ns, pro
     job = ns.submit(elastic("etl", executors=13)).wait_running(1, gated=12)
     queue.set_quota(32)
     wait_for(lambda: granted(job))
-    product.process.kill()
-    product.resume("--lease-duration=3s")
+    product.crash()
     job.wait_running(13)
     queue.wait_usage(14)
 
@@ -549,7 +548,7 @@ def test_executors_that_never_start_run_into_kueues_timeout_and_none_is_left_beh
     job = ns.submit(elastic("etl", 2, executors=4, executor_start="hold"))
     job.wait_event("Stopped", "PodsReadyTimeout")
     queue.wait_usage(0)
-    assert not job.released()
+    wait_equal(job.released, [])
     wait_equal(job.increments, [])
 
 

@@ -488,8 +488,7 @@ def test_two_resizes_at_once_cannot_spend_the_same_room(ns, api, manifest):
 
 
 def test_resizes_through_two_replicas_share_the_room_and_survive_the_leaders_crash(ns, api, product):
-    product.restart("--lease-duration=3s")
-    product.add_replica("--lease-duration=3s")
+    product.add_replica()
     queue = ns.queue(cpu=9)
     pods = ns.submit(reserve_max("etl", 4, 6)).wait_running(4).running()
     ask_at_once(api, pods, cpu=3)

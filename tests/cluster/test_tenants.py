@@ -278,7 +278,8 @@ def test_a_users_text_cannot_forge_a_log_line_or_a_metric(ns, product):
     assert "spark.executor.memory" in ns.refusal(application("bad", 1, conf={"spark.executor.memory": forged}))
     ns.submit(application("lost", 1, queue="made-up")).wait_event("Waiting", "made-up")
 
-    assert all(json.loads(line).get("message") != "forged" for line in product.process.log().splitlines())
+    told = [json.loads(line) for line in product.process.log().splitlines() if "spark_kueue_forged" in line]
+    assert {line["reason"] for line in told} == {"ProbeFailed"}
     metrics = product.get("/metrics")[1]
     assert "forged" not in metrics
     assert "made-up" not in metrics
