@@ -173,7 +173,11 @@ class Replay {
     for (std::int64_t before = -1; std::exchange(before, server_.version) != server_.version;) {
       server_.DeliverAll();
       if (route_.mode) {
-        for (const Running& run : runs_) controller_.Reconcile(run.job);
+        for (const Running& run : runs_) {
+          if (!run.done || controller_.ReportOf(run.job).state != quota::State::kIdle ||
+              second_ % 100 == 0)
+            controller_.Reconcile(run.job);
+        }
         while (!controller_.in_flight().empty()) controller_.Land(0, false);
       } else {
         QueueEachPod();
