@@ -10,6 +10,8 @@ from ..objects import APP_NAME, CLUSTER_NAME, annotations, dig, labels, merged, 
 
 # What a driver starts with and never rereads. The real one gets it from a ConfigMap.
 LAUNCH = "stand-in/launch"
+# "false" on a driver makes it the owner of its executors, but not their controller.
+CONTROLS = "stand-in/controls-executors"
 K8S = "spark.kubernetes."
 DYNAMIC = "spark.dynamicAllocation."
 
@@ -134,7 +136,7 @@ def executor_pod(driver, executor_id, profile_id="0", profile=None):
         "name": f"{labels(driver)['spark-app-selector']}-{driver['metadata']['uid'][:4]}-exec-{executor_id}",
         "namespace": namespace(driver),
         "labels": {"spark-exec-id": str(executor_id), "spark-exec-resourceprofile-id": profile_id},
-        "ownerReferences": [owner_reference(driver, controller=True)],
+        "ownerReferences": [owner_reference(driver, controller=annotations(driver).get(CONTROLS) != "false")],
     }
     return merged(template(launch, "executor", profile), {"kind": "Pod", "metadata": metadata})
 

@@ -1,0 +1,70 @@
+"""What processes and the API server say about themselves."""
+
+import ctypes
+import math
+import re
+import time
+from collections import Counter
+from pathlib import Path
+
+from harness import wait_for
+
+_WRITES = {"POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION"}
+
+
+def cpu_seconds(process):
+    """Of all its threads. Finer than the ticks in /proc."""
+    clock = ctypes.c_int()
+    if not process.pid or ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock)):
+        raise RuntimeError(f"{process.name} has ended; see {process.log_file}")
+    return time.clock_gettime(clock.value)
+
+
+def mebibytes(process, field="VmRSS"):
+    """Resident now, or with VmHWM at its peak."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.search(rf"^{field}:\s*(\d+)", status, re.MULTILINE)[1]) / 1024
+
+
+def wait_until_calm(process):
+    def calm():
+        before = cpu_seconds(process)
+        time.sleep(0.5)
+        return cpu_seconds(process) - before < 0.02
+
+    wait_for(calm, f"{process.name} to come to rest")
+
+
+def writes(api):
+    """Every write so far by anyone, refused ones and dry runs too, by verb and resource."""
+    found = Counter()
+    for labels, value in re.findall(r"^apiserver_request_total\{(.*)\} (\S+)$", api.call("GET", "/metrics"), re.M):
+        label = dict(re.findall(r'(\w+)="([^"]*)"', labels))
+        if label["verb"] in _WRITES:
+            resource = "/".join(filter(None, (label["resource"], label["subresource"])))
+            found[f"{label['verb']} {resource}"] += int(float(value))
+    return found
+
+
+def without_leases(found):
+    return Counter({key: count for key, count in found.items() if not key.endswith(" leases")})
+
+
+def settled_writes(api):
+    """Writes other than to Leases, once there has been none for a second. Events come late."""
+    last = None
+    while (now := without_leases(writes(api))) != last:
+        last = now
+        time.sleep(1)
+    return now
+
+
+def alternate(contenders, rounds, seconds=math.inf):
+    """Each one's results. The order reverses every round, and no round starts that would overrun `seconds`."""
+    results, start = {key: [] for key in contenders}, time.monotonic()
+    for index in range(rounds):
+        if index and (time.monotonic() - start) * (index + 1) / index > seconds:
+            break
+        for key in reversed(contenders) if index % 2 else contenders:
+            results[key].append(contenders[key]())
+    return results
