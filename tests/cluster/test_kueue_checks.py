@@ -150,7 +150,9 @@ def provisioning_check(ns, kueue):
 def test_each_workload_gets_a_provisioning_request_and_its_pods_consume_it(ns, kueue):
     def provision_next():
         url = path("ProvisioningRequest", ns.name, api_version=f"{AUTOSCALING}/v1")
-        request = wait_for(lambda: next((r for r in ns.api.call("GET", url)["items"] if not condition(r, "Provisioned")), None))
+        request = wait_for(
+            lambda: next((r for r in ns.api.call("GET", url)["items"] if not condition(r, "Provisioned")), None)
+        )
         assert request["spec"]["parameters"] == {"maxRunDurationSeconds": "600"}
         conditions = with_condition(request, "Provisioned", True, reason="Provisioned", message="Nodes are there")
         ns.api.patch(request, {"status": {"conditions": conditions}})

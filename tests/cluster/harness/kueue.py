@@ -65,6 +65,9 @@ class Kueue:
                     reference["name"] = "kueue-" + reference["name"]
                 for reference in (*namespaced, *obj.get("subjects", [])):
                     reference["namespace"] = NAMESPACE
+                for rule in obj.get("rules", []):
+                    if "admissionregistration.k8s.io" in rule["apiGroups"] and "resourceNames" in rule:
+                        rule["resourceNames"] = ["kueue-" + each for each in rule["resourceNames"]]
                 self._api.create(obj)
 
     def _install_webhooks(self, file):

@@ -4,7 +4,7 @@ from ..api import ApiError
 from ..objects import dig, has_ended, is_deleting, is_true, owned_by, phase, role
 from .operator_base import Operator
 from .operator_workloads import UnsupportedError
-from .spark_pods import driver_pod, launch_of
+from .spark_pods import DYNAMIC, driver_pod, flag, launch_of
 
 FINALIZER = "sparkapplications.spark.apache.org/finalizer"
 INFRASTRUCTURE_FAILURES = ("SchedulingFailure", "DriverStartTimedOut", "ExecutorsStartTimedOut")
@@ -34,11 +34,15 @@ def _running_state(app, state, ready):
     initial, least, most = (
         _tolerance(app, "instanceConfig", f"{n}Executors", default=0) for n in ("init", "min", "max")
     )
-    if not state.startswith("Running") and ready < initial:
-        return "InitializedBelowThresholdExecutors"
-    if ready < least:
+    starting = not state.startswith("Running")
+    if not initial or not (starting or least):
+        return "RunningHealthy"
+    if starting and ready < initial:
+        return "InitializedBelowThresholdExecutors" if ready else state
+    if not starting and ready < least:
         return "RunningWithBelowThresholdExecutors"
-    return "RunningWithPartialCapacity" if ready < most else "RunningHealthy"
+    dynamic = flag(dig(app, "spec", "sparkConf", default={}), DYNAMIC + "enabled")
+    return "RunningWithPartialCapacity" if ready < most and not dynamic else "RunningHealthy"
 
 
 class ApplicationOperator(Operator):
