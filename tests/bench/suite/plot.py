@@ -6,6 +6,8 @@ from html import escape
 
 WIDTH, LEFT, RIGHT = 760, 40, 740
 TOP, PANEL, PLOT = 20, 150, 100
+# Of a longer run only the start is drawn, or a burst would be thinner than a pixel.
+SHOWN_SECONDS = 3 * 3600
 INK, HELD, USED = "#79828c", "#e08a1e", "#3584e4"
 
 
@@ -38,18 +40,19 @@ def _panel(route, points, bottom, minutes, cpus):
         return bottom - PLOT * amount / cpus[-1]
 
     held, used = (sum(a[column] * (b[0] - a[0]) for a, b in itertools.pairwise(points)) for column in (1, 2))
-    yield _text(LEFT, bottom - PLOT - 8, f"{route}: holds {held / used:.2f} times what it uses", weight="bold")
+    yield _text(LEFT, bottom - PLOT - 8, f"{route}: holds {held / used:.2f} times what it uses, over the whole run", weight="bold")
     for tick in cpus:
         yield f'<path d="M{LEFT} {y(tick):.1f}H{RIGHT}" stroke="{INK}" stroke-width="0.4"/>'
         yield _text(LEFT - 6, y(tick) + 4, str(tick), "end")
-    yield _area(points, 1, HELD, x, y)
-    yield _area(points, 2, USED, x, y)
+    shown = [point for point in points if point[0] <= SHOWN_SECONDS]
+    yield _area(shown, 1, HELD, x, y)
+    yield _area(shown, 2, USED, x, y)
     yield from (_text(x(tick * 60), bottom + 16, str(tick), "middle") for tick in minutes)
 
 
 def draw(series):
     """`series` maps each route to its points: seconds, CPUs held and CPUs used."""
-    everything = [point for points in series.values() for point in points]
+    everything = [point for points in series.values() for point in points if point[0] <= SHOWN_SECONDS]
     minutes = _ticks(max(point[0] for point in everything) / 60, 12)
     cpus = _ticks(max(max(point[1:]) for point in everything), 4)
     height = TOP + PANEL * len(series) + 16
