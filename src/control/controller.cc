@@ -169,10 +169,14 @@ class Controller {
       starved = quota::StarvedQueues(*view_.Catalog(), workloads, Now() - patience);
     }
     const std::scoped_lock lock(mutex_);
+    // A hold outlasts its cause by a sweep. Kueue looks at a waiting Workload again only after a
+    // second, and a new increment would take the room first.
+    starved.merge(std::exchange(starved_last_time_, starved));
     if (starved != starved_) queue_.Add(kAllJobs);
     starved_ = std::move(starved);
-    const bool waiting =
-        std::ranges::any_of(workloads, [](const auto& each) { return Waits(*each); });
+    const bool waiting = !starved_.empty() || std::ranges::any_of(workloads, [](const auto& each) {
+      return Waits(*each);
+    });
     return {.again_after = waiting ? std::optional(kSweepInterval) : std::nullopt};
   }
 
@@ -183,9 +187,10 @@ class Controller {
 
   SharedView& view_;
   QueueGauges gauges_;
-  std::mutex mutex_;  // Guards the next two, but not the reconcilers in jobs_.
+  std::mutex mutex_;  // Guards the next three, but not the reconcilers in jobs_.
   std::map<std::string, JobReconciler> jobs_;
   std::set<std::string> starved_;
+  std::set<std::string> starved_last_time_;
   kube::WorkQueue queue_;
   std::mutex status_mutex_;
   std::optional<ExecutorStatus> status_;

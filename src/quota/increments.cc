@@ -53,15 +53,20 @@ api::PodShape TemplateFor(Pass& pass, const Need& need) {
   return shape;
 }
 
+// A driver's room is as dear as the base, but what it grew into must be preempted first.
+std::int32_t PriorityFor(const Pass& pass, const Need& need) {
+  if (need.role == api::Role::kExecutor) return pass.settings.increment_priority;
+  const std::int32_t base = pass.attempt.base->priority.value;
+  return need.for_pod && base > INT32_MIN ? base - 1 : base;
+}
+
 void Create(Pass& pass, const Need& need, api::PodShape shape, std::string hash,
             std::int32_t count) {
   const api::Workload& base = *pass.attempt.base;
   api::Workload increment =
       NewWorkload(pass, api::Part::kIncrement, std::to_string(++pass.memory.last_increment));
   increment.queue = base.queue;
-  // No class, or Kueue would reset the value. A driver's room is as dear as the base.
-  increment.priority.value =
-      need.role == api::Role::kDriver ? base.priority.value : pass.settings.increment_priority;
+  increment.priority.value = PriorityFor(pass, need);  // No class, or Kueue would reset the value.
   increment.annotations[names::kPlanHashAnnotation] = std::move(hash);
   if (need.for_pod) increment.annotations[names::kForPoolAnnotation] = need.for_pod->pool;
   increment.pod_sets.push_back({.name = std::string(pass.Name(need.role)),
