@@ -25,6 +25,49 @@ foreach area : ['api', 'sizing', 'kube', 'status', 'ledger', 'hooks']
   unit_tests += program
   alias_target('unit-' + area, program)
 endforeach
+
+# Each fuzz target is a unit test that replays fuzz/corpus/<name>. scripts/fuzz builds it with clang.
+replay = static_library(
+  'replay',
+  'fuzz/replay.cc',
+  dependencies: gtest,
+  override_options: ['optimization=0'],
+  build_by_default: false,
+)
+fuzz_targets = {
+  'explain_input': explain_dep,
+  'http_request': server_dep,
+  'kubeconfig': kube_dep,
+  'plan': plan_dep,
+  'quantity': api_dep,
+  'review': hooks_dep,
+  'spark_size': spark_dep,
+  'watch_line': kube_dep,
+}
+foreach name, needs : fuzz_targets
+  source = 'fuzz' / name + '.cc'
+  if cpp.get_id() == 'clang'
+    fuzzer = executable(
+      'fuzz-' + name,
+      source,
+      dependencies: needs,
+      link_args: '-fsanitize=fuzzer',
+      build_by_default: false,
+    )
+    alias_target('fuzz-' + name, fuzzer)
+  endif
+  program = executable(
+    'unit-fuzz-' + name,
+    source,
+    link_whole: replay,
+    dependencies: [needs, gtest],
+    override_options: ['optimization=0'],
+    build_by_default: false,
+  )
+  test('fuzz-' + name, program, workdir: meson.project_source_root())
+  unit_tests += program
+  alias_target('unit-fuzz-' + name, program)
+endforeach
 alias_target('unit-tests', unit_tests)
 
 subdir('bench')
