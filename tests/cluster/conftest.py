@@ -12,6 +12,11 @@ FAILED = pytest.StashKey[bool]()
 SPACES = pytest.StashKey[list]()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=4, help="how often the fault run kills spark-kueue (at least 2)")
+    parser.addoption("--seed", type=int, default=1, help="the seed of the fault run")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield

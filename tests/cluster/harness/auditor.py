@@ -179,8 +179,11 @@ class History:
         seen = [change for change in list(self._changes[in_namespace]) if version(change[0]) <= now]
         return sorted(seen, key=lambda change: version(change[0]))
 
+    def gaps(self):
+        return [gap for mirror in self._mirrors for gap in mirror.gaps]
+
     def audit(self, in_namespace):
-        return audit(self.changes(in_namespace), [gap for mirror in self._mirrors for gap in mirror.gaps])
+        return audit(self.changes(in_namespace), self.gaps())
 
     def forget(self, in_namespace):
         self._changes.pop(in_namespace, None)

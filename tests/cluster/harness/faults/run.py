@@ -1,0 +1,148 @@
+"""The course of a fault run, and the checks at its end."""
+
+import contextlib
+import random
+import time
+from collections import Counter
+
+from ..auditor import audit
+from ..objects import NAME_LABELS, is_gated, is_running, name, uid, version
+from ..space import Space
+from .injections import FLAGS, Injections
+from .patience import eventually
+from .proxy import Proxy
+from .users import RESERVED_EXECUTORS, Users, cpu_of
+from .verdict import lost_drivers, without_slipped_pods
+
+_KILLS_IN_A_ROUND = 20
+
+
+class FaultRun:
+    """The seed fixes the faults and their order. It cannot fix how the processes interleave."""
+
+    def __init__(self, cluster, seed):
+        self._cluster = cluster
+        self._random = random.Random(seed)
+        # The operator stand-in must not miss a driver just because its own watch is relisting.
+        self.ns = Space(cluster, "faults", time_scale=0.1)
+        self.figures = {"seed": seed}
+
+    def _fork(self):
+        return random.Random(self._random.random())
+
+    def run(self, kills):
+        """Every kind of fault once for each 20 kills. Raises AssertionError for a broken promise."""
+        start = time.monotonic()
+        with contextlib.closing(Proxy(self._cluster.control_plane, self._fork())) as proxy:
+            self._connect_through(proxy)
+            users = Users(self.ns, self._fork())
+            injections = Injections(users, proxy, self._fork())
+            users.start()
+            try:
+                self._inject(injections, kills)
+            finally:
+                users.stop()
+            self.figures |= {"users' actions": dict(users.done), "calls that the proxy spoilt": dict(proxy.hits)}
+            self._check_recovery(users, injections)
+            self._check_history(injections)
+            self._check_removal(users)
+        self.figures["seconds"] = round(time.monotonic() - start)
+
+    def _connect_through(self, proxy):
+        product = self._cluster.product
+        product.configure({"linger": "1s", "incrementSize": 2, "overdraftDeadline": "3s"})
+        self._cluster.control_plane.write_kubeconfig(
+            product.kubeconfig, {"tokenFile": str(product.token_file)}, proxy.url
+        )
+        product.restart(*FLAGS)
+        product.add_replica(*FLAGS)
+
+    def _inject(self, injections, kills):
+        start = time.monotonic()
+        done = Counter()
+        for earlier in range(0, kills, _KILLS_IN_A_ROUND):
+            # Two of the kinds are kills.
+            more = min(_KILLS_IN_A_ROUND, kills - earlier) - 2
+            killers = self._random.choices([injections.kill_leader, injections.kill_all_replicas], [9, 1], k=more)
+            faults = injections.every_kind() + killers
+            self._random.shuffle(faults)
+            for fault in faults:
+                print(f"{time.monotonic() - start:6.0f} s  {fault.__name__}", flush=True)
+                fault()
+                done[fault.__name__] += 1
+        self.figures |= {"kills": injections.kills, "faults": dict(sorted(done.items()))}
+
+    def _check_recovery(self, users, injections):
+        """Given room, every job gets what it wants and holds no more than that."""
+        eventually(lambda: users.queue.set_quota(1000) or True, "the quota to be raised")
+
+        def recovered(job):
+            executors = 0 if job.name == "local" else 2
+            if executors:
+                job.want(executors)
+            pods = job.pods()
+            for pod in pods:
+                if is_running(pod) and cpu_of(pod) > 1:
+                    users.resize(pod, 1)
+            seen = len(pods), sum(map(is_running, pods)), sum(map(is_gated, pods)), job.held()
+            held = 1 + (RESERVED_EXECUTORS if job.name.endswith("reserve") else executors)
+            assert seen == (1 + executors, 1 + executors, 0, held), f"{job.name}: pods, running, gated, CPUs: {seen}"
+            return True
+
+        def all_recovered():
+            jobs = users.jobs()
+            return all(map(recovered, jobs)) and jobs
+
+        jobs = eventually(all_recovered, "every job to run, with no stuck gate and no leaked quota")
+        for space in injections.deleted_spaces:
+            eventually(lambda space=space: not space.api.refresh(space.namespace), f"{space.name} to be gone")
+        self.figures["stuck gates"] = sum(len(job.gated()) for job in jobs)
+
+    def _check_history(self, injections):
+        history = self._cluster.history
+        eventually(
+            lambda: all(excess.settled_at for excess in audit(history.changes(self.ns.name))),
+            "every overdraft to be settled",
+        )
+        spaces = [self.ns, *injections.deleted_spaces]
+        changes = {space: history.changes(space.name) for space in spaces}
+        gaps = history.gaps()
+        ours = [
+            str(excess)
+            for space in spaces
+            for excess in audit(without_slipped_pods(changes[space]), gaps)
+            # Kueue frees an orphaned Workload at once.
+            if excess.job not in injections.orphaned
+        ]
+        lost = lost_drivers(changes[self.ns], injections.disturbed)
+        steps = {(uid(obj), version(obj)) for space in spaces for obj, _ in changes[space]}
+        overdrafts = {(excess.job, excess.settled_at) for excess in audit(changes[self.ns], gaps)}
+        self.figures |= {
+            "steps audited": sum(not any(start < at <= end for start, end in gaps) for _, at in steps),
+            "steps over quota by our own write": len(ours),
+            "overdrafts, all settled": len(overdrafts),
+            "overdrafts provoked in a full queue, all reported": injections.reported_overdrafts,
+            "lost drivers": len(lost),
+        }
+        assert not ours, "over quota by spark-kueue's own write:\n" + "\n".join(ours)
+        assert not lost, f"lost drivers: {lost}"
+        log = (self._cluster.directory / "stand-ins.log").read_text().splitlines()
+        harmed = [line for line in log if "SchedulingFailure" in line and "spark-kueue" in line]
+        assert not harmed, "a driver was refused:\n" + "\n".join(harmed)
+
+    def _check_removal(self, users):
+        """Once the jobs are deleted, nothing is left, without anybody touching a finalizer."""
+
+        def emptied():
+            for kind in NAME_LABELS:
+                for job in self.ns.list(kind):
+                    self.ns.api.delete(job)
+            left = [f"{kind} {name(obj)}" for kind in (*NAME_LABELS, "Pod", "Workload") for obj in self.ns.list(kind)]
+            assert not left, left
+            return users.queue.usage() == 0
+
+        eventually(emptied, "all quota to be given back, and every object to go")
+        self.figures |= {"leaked CPUs": int(users.queue.usage()), "stuck finalizers": len(self.ns.list("Workload"))}
+        assert not any(replica.process.died for replica in self._cluster.product.replicas), "spark-kueue ended"
+        faults = self._cluster.stand_ins.take_faults()
+        assert not faults, "a stand-in failed:\n" + faults[0]

@@ -1,0 +1,120 @@
+"""Jobs of every mode in one crowded queue, and users who keep changing them."""
+
+import contextlib
+import threading
+from collections import Counter
+
+from ..job import Job
+from ..objects import is_deleting, is_running, name, quantity
+from ..resizing import resize_patch
+from ..specs import application, elastic, reserve_max, spark_cluster
+from .patience import FAILED_CALL, eventually
+
+# The bases take 25 CPUs, so growth competes for the rest and new bases preempt it.
+QUOTA = 28
+MOST_EXECUTORS = 6
+RESERVED_EXECUTORS = 4
+_PAUSE = 0.3
+
+
+def _options(**conf):
+    """An attempt whose base is deleted, or whose driver Kueue refuses while it is down, starts again."""
+    restarts = {"restartPolicy": "OnFailure", "maxRestartAttempts": 10_000}
+    return {
+        "spec": {"applicationTolerations": {"restartConfig": restarts}},
+        "conf": {"spark.dynamicAllocation.executorIdleTimeout": "15s", **conf},
+        "deletecollection": True,
+    }
+
+
+def _modes(prefix):
+    return [
+        application(f"{prefix}-fixed", 2, **_options()),
+        reserve_max(f"{prefix}-reserve", 1, RESERVED_EXECUTORS, **_options()),
+        elastic(f"{prefix}-elastic", 1, MOST_EXECUTORS, **_options()),
+    ]
+
+
+# These run from start to end.
+LASTING = [
+    *_modes("long"),
+    elastic("other-elastic", 1, MOST_EXECUTORS, **_options()),
+    application("local", **_options(**{"spark.kubernetes.driver.master": "local[1]"})),
+    spark_cluster("standalone", 1, 1, 4),
+]
+# These finish, are deleted, and come again.
+PASSING = _modes("short")
+_MANIFESTS = {name(manifest): manifest for manifest in LASTING + PASSING}
+_SCALING = [job for job in _MANIFESTS if not job.endswith(("fixed", "local"))]
+
+
+def cpu_of(pod):
+    return quantity(pod["spec"]["containers"][-1]["resources"]["requests"]["cpu"])
+
+
+class Users:
+    def __init__(self, ns, random):
+        self.ns = ns
+        self.queue = ns.queue(cpu=QUOTA, preempt=True)
+        self.done = Counter()
+        self._random = random
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True, name="users")
+        self._error = None
+
+    def start(self):
+        for job in _MANIFESTS:
+            eventually(lambda job=job: self.job(job), f"{job} to be accepted")
+        for job in self.jobs():
+            eventually(lambda job=job: is_running(job.wait_driver()), f"{job.name} to start")
+        self._thread.start()
+
+    def stop(self):
+        self._stopped.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        if self._error:
+            raise self._error
+
+    def job(self, job_name):
+        """Submits it if it is not there. A passing one that is over gets deleted, for the next call."""
+        manifest = _MANIFESTS[job_name]
+        found = self.ns.api.get(manifest["kind"], job_name, self.ns.name)
+        job = Job(self.ns.api, found) if found else self.ns.submit(manifest)
+        if manifest in PASSING and job.state() == "ResourceReleased":
+            job.delete()
+        return job
+
+    def jobs(self):
+        return [self.job(job_name) for job_name in _MANIFESTS]
+
+    def resize(self, pod, cpu):
+        self.ns.api.patch(pod, resize_patch(pod, {"cpu": cpu}), "resize", "strategic")
+
+    def _scale(self):
+        job = self.job(self._random.choice(_SCALING))
+        job.want(self._random.randint(1, MOST_EXECUTORS if job.kind == "SparkApplication" else 4))
+
+    def _resize(self):
+        job = self.job(self._random.choice([job for job in _SCALING if job != "standalone"]))
+        if pods := [pod for pod in job.pods() if is_running(pod)]:
+            pod = self._random.choice(pods)
+            self.resize(pod, 2 if cpu_of(pod) == 1 else 1)
+
+    def _turn_over(self):
+        job = self.job(name(self._random.choice(PASSING)))
+        driver = job.driver()
+        if driver and is_running(driver) and not is_deleting(job.created) and self._random.random() < 0.4:
+            self.ns.steer(driver, finish=0)
+
+    def _run(self):
+        doings = [self._scale, self._scale, self._resize, self._turn_over, self._turn_over]
+        try:
+            while not self._stopped.wait(_PAUSE):
+                doing = self._random.choice(doings)
+                self.done[doing.__name__.lstrip("_")] += 1
+                # A refusal is normal: a resize is queued, or something is down.
+                with contextlib.suppress(*FAILED_CALL):
+                    doing()
+        except Exception as error:
+            self._error = error
