@@ -201,6 +201,12 @@ std::string Quote(std::string_view text) {
   std::string quoted;
   quoted.reserve(text.size() + 2);
   quoted += '"';
+  const auto plain = [](char letter) {
+    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+  };
+  const auto head = static_cast<std::size_t>(std::ranges::find_if_not(text, plain) - text.begin());
+  quoted += text.substr(0, head);
+  text.remove_prefix(head);
   while (!text.empty()) {
     const auto byte = static_cast<unsigned char>(text.front());
     const std::size_t length = byte < 0x80 ? 1 : CharacterLength(text);

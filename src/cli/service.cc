@@ -14,15 +14,15 @@ struct Service::Parts {
   webhook::Hooks hooks;
 };
 
-Service::Service(kube::Client& client, kube::EventRecorder& events, Identity identity)
-    : parts_(std::make_unique<Parts>(client, events, identity.ns)) {}
+Service::Service(kube::Client& client, kube::EventRecorder& events, const std::string& ns)
+    : parts_(std::make_unique<Parts>(client, events, ns)) {}
 Service::~Service() = default;
 
 bool Service::Synced() const { return parts_->view.Synced(); }
 
 std::vector<webhook::Route> Service::Routes() { return parts_->hooks.Routes(); }
 
-void Service::Lead(kube::Client& guarded, std::stop_token stop) {
+void Service::Lead(kube::Client& guarded, const std::stop_token& stop) {
   control::Lead(guarded, parts_->events, parts_->view, stop);
 }
 

@@ -14,13 +14,8 @@ namespace cli {
 
 class Service {
  public:
-  struct Identity {
-    std::string ns;    // Where the settings live.
-    std::string user;  // Our name at the API server.
-  };
-
-  // Starts the caches that every replica needs.
-  Service(kube::Client& client, kube::EventRecorder& events, Identity identity);
+  // Starts the caches that every replica needs. `ns` is where the settings live.
+  Service(kube::Client& client, kube::EventRecorder& events, const std::string& ns);
   ~Service();
 
   [[nodiscard]] bool Synced() const;
@@ -28,7 +23,7 @@ class Service {
 
   // Reconciles until `stop` is requested, and returns when no write is in flight. `guarded` must
   // refuse writes once the Lease is lost. It may be called again for a later term.
-  void Lead(kube::Client& guarded, std::stop_token stop);
+  void Lead(kube::Client& guarded, const std::stop_token& stop);
 
  private:
   struct Parts;

@@ -153,9 +153,11 @@ std::expected<bool, kube::Error> JobReconciler::Confirm(const quota::Snapshot& s
 }
 
 bool JobReconciler::Apply(const quota::Snapshot& snapshot, quota::Outcome& outcome) {
-  // Workloads first, so that Kueue works on the next increment while pods are being released.
-  std::ranges::stable_partition(outcome.actions, [](const quota::Action& action) {
-    return !std::holds_alternative<quota::ReleasePod>(action.change);
+  // New Workloads first, so that Kueue works on them while pods are being released. Bookkeeping
+  // last.
+  std::ranges::stable_sort(outcome.actions, {}, [](const quota::Action& action) {
+    return std::pair(!std::holds_alternative<quota::CreateWorkload>(action.change),
+                     !std::holds_alternative<quota::ReleasePod>(action.change));
   });
   std::vector<Write> writes;
   writes.reserve(outcome.actions.size());

@@ -15,9 +15,8 @@ using Type = api::Json::Type;
 
 void WriteText(std::string_view text, std::string& out) {
   // With its length, so that no text can pass for structure.
-  out += fmt::format_int(text.size()).c_str();
-  out += ':';
-  out += text;
+  const fmt::format_int length(text.size());
+  out.append(length.data(), length.size()).append(1, ':').append(text);
 }
 
 bool WriteResources(api::Json quantities, std::string& out) {

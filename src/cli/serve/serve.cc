@@ -111,7 +111,7 @@ std::expected<void, std::string> RunReplica(const ServeOptions& options, kube::C
   if (!user) return {};
 
   kube::EventRecorder events(*impatient, HostName());
-  Service service(client, events, {.ns = options.ns, .user = *user});
+  Service service(client, events, options.ns);
   std::vector<webhook::Route> routes = service.Routes();
   keeper.emplace(*impatient, KeeperOptions(options, routes));
   const std::jthread keeping(
