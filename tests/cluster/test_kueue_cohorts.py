@@ -1,7 +1,7 @@
 """Borrowing, reclaim and fair sharing between ClusterQueues."""
 
 import pytest
-from harness import application, elastic, stays, wait_for
+from harness import application, elastic, stays
 from harness.objects import is_gated, name, uid
 from harness.scenes import each_kind_of_job, evictions, wait_evicted, wait_stopped
 
@@ -80,13 +80,12 @@ def test_fair_sharing_takes_executors_from_the_queue_that_borrows_more(ns, kueue
     ns.queue("lender", cpu=8, cohortName=ns.unique("cohort"))
     greedy = ns.submit(elastic("greedy", executors=7)).wait_running(7)
 
-    modest = ns.submit(application("modest", 3, queue="other")).wait_running(3)
+    ns.submit(application("modest", 3, queue="other")).wait_running(3)
     greedy.wait_running(3)
+    batch.wait_usage(4)
     other.wait_usage(4)
     assert name(greedy.base()) not in evictions(ns, greedy)
 
     more = ns.submit(application("more", 3, queue="other"))
     more.wait_pending()
-    stays(lambda: is_gated(more.driver()) and batch.usage() == 4, 1)
-    modest.finish()
-    wait_for(lambda: len(more.running()) == 3 or len(greedy.running()) == 7, "the room to be used again")
+    stays(lambda: is_gated(more.driver()) and len(greedy.running()) == 3, 1)

@@ -43,7 +43,7 @@ def test_execution_time_adds_up_over_attempts(ns, ending):
         preemptor(ns, 3).wait_running(2).finish()
     else:
         job.finish(1)
-    wait_for(lambda: job.base() and uid(job.base()) != uid(first) and past_seconds(job) >= 2)
+    wait_for(lambda: (base := job.base()) and uid(base) != uid(first) and past_seconds(job) >= 2)
     job.wait_running(2)
     assert job.base()["spec"]["maximumExecutionTimeSeconds"] == 600
     assert 2 <= past_seconds(job) < 600

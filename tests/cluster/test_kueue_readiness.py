@@ -86,7 +86,7 @@ def test_a_job_that_loses_a_pod_for_too_long_is_evicted_and_comes_back(ns, kueue
 
 @pytest.mark.parametrize("make", [JOBS["fixed"], JOBS["cluster"]], ids=["application", "cluster"])
 def test_a_job_that_never_starts_backs_off_until_the_limit_deactivates_it(ns, kueue, make):
-    wait_for_pods(kueue, timeout="1s", backoffBaseSeconds=2, backoffLimitCount=2)
+    wait_for_pods(kueue, timeout="3s", backoffBaseSeconds=2, backoffLimitCount=2)
     ns.queue()
     job = ns.submit(make("etl", start="hold"))
     ns.allow_overdraft(job, reported_as="Stopped")

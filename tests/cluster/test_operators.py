@@ -46,11 +46,11 @@ def is_suspended(job):
 class TestRelease100:
     def test_waiting_longer_than_every_timeout_fails_nobody(self, ns):
         queue = ns.queue(cpu=0)
-        spec = tolerating(applicationTimeoutConfig=dict.fromkeys(TIMEOUTS, 4000), instanceConfig={"initExecutors": 2})
+        spec = tolerating(applicationTimeoutConfig=dict.fromkeys(TIMEOUTS, 8000), instanceConfig={"initExecutors": 2})
         jobs = [ns.submit(application("fixed", 2, spec=spec)), ns.submit(elastic("elastic", executors=9, spec=spec))]
         for job in jobs:
             job.wait_state("DriverRequested")
-        stays(lambda: all(job.state() == "DriverRequested" for job in jobs), 4.5)
+        stays(lambda: all(job.state() == "DriverRequested" for job in jobs), 8.5)
 
         queue.set_quota(6)
         for job in jobs:

@@ -1,11 +1,12 @@
 """Elastic quota that grows by Kueue's Workload slices instead of by increments."""
 
+import re
 from itertools import pairwise
 
 import pytest
 from harness import application, elastic, spark_cluster, stays, wait_equal, wait_for
-from harness.objects import ELASTIC, PRIORITY_CLASS, annotations, condition, is_true, name, pod_sets, uid
-from harness.scenes import past_workloads, preemptor, selector, set_active, wait_evicted, wait_new_driver, wait_stopped
+from harness.objects import ELASTIC, PRIORITY_CLASS, age, annotations, condition, is_true, name, pod_sets, uid
+from harness.scenes import past_workloads, preemptor, selector, set_active, wait_new_driver, wait_stopped
 
 FIRST = "kueue.x-k8s.io/workload-slice-name"
 REPLACES = "kueue.x-k8s.io/workload-slice-replacement-for"
@@ -54,9 +55,11 @@ def test_each_slice_replaces_the_last_with_the_total_counts(ns):
         wait_settled(job, queue, executors)
 
     history = past_workloads(ns, job)
-    chain = list({uid(workload): workload for workload in history}.values())
+    chain = list({uid(workload): workload for workload in history if is_true(workload, "Admitted")}.values())
     assert len({name(workload) for workload in chain}) == len(chain) >= 3
-    assert "-e6-" in name(chain[-1])
+    # The name is fixed when a slice is created, and more executors may come while it waits.
+    assert re.search("-e[23]-", name(chain[1]))
+    assert re.search("-e[456]-", name(chain[-1]))
     for old, new in pairwise(chain):
         assert annotations(new)[REPLACES] == f"{ns.name}/{name(old)}"
     for workload in history:
@@ -78,7 +81,7 @@ def test_growing_past_the_quota_keeps_one_reservation_and_one_request(ns):
     job.want(6)
     job.wait_event("ExecutorsWaiting", "cpu")
     job.wait_running(2, gated=4)
-    (request,) = (workload for workload in unfinished(job) if not is_true(workload, "QuotaReserved"))
+    (request,) = wait_for(lambda: [workload for workload in job.slices() if pod_sets(workload)["executor"] == 6])
 
     job.want(8)
     wait_equal(lambda: pod_sets(ns.api.refresh(request))["executor"], 8)
@@ -189,9 +192,9 @@ def test_slices_stay_on_the_flavor_and_keep_the_priority(ns):
     job = ns.submit(elastic("etl", executors=3, priority=ns.priority_class("low", 5)))
     wait_settled(job, queue, 3)
     job.want(5)
-    job.wait_event("ExecutorsWaiting")
+    job.wait_event("ExecutorsWaiting", "Wants 5", "small")
     assert {selector(pod)["pool"] for pod in job.released()} == {"small"}
-    assert [workload["spec"]["priority"] for workload in unfinished(job)] == [5, 5]
+    wait_equal(lambda: [workload["spec"]["priority"] for workload in unfinished(job)], [5, 5])
 
     job.patch({"metadata": {"labels": {PRIORITY_CLASS: ns.priority_class("high", 50)}}})
     wait_equal(lambda: [workload["spec"]["priority"] for workload in unfinished(job)], [50, 50])
@@ -216,14 +219,13 @@ def test_deactivating_the_live_slice_stops_the_job_though_another_waits(ns):
 
 
 def test_growing_does_not_restart_the_execution_time(ns):
-    ns.queue()
-    job = ns.submit(elastic("etl", labels={"kueue.x-k8s.io/max-exec-time-seconds": "4"})).wait_running(1)
-    ns.allow_overdraft(job, reported_as="Stopped")
-    stays(job.running, 1)
-    job.want(3)
-    wait_evicted(ns, job, "DeactivatedDueToMaximumExecutionTimeExceeded")
-    (last,) = {name(w): w for w in past_workloads(ns, job) if condition(w, "Evicted")}.values()
-    assert last["spec"]["maximumExecutionTimeSeconds"] < 4
+    queue = ns.queue()
+    job = ns.submit(elastic("etl", labels={"kueue.x-k8s.io/max-exec-time-seconds": "600"})).wait_running(1)
+    admitted = condition(job.base(), "Admitted")["lastTransitionTime"]
+    wait_for(lambda: age(admitted) > 2)
+    job.want(2)
+    wait_settled(job, queue, 2)
+    assert 600 - age(admitted) <= job.slices()[-1]["spec"]["maximumExecutionTimeSeconds"] <= 598
 
 
 def test_a_running_attempt_keeps_its_way_of_growing_when_the_setting_changes(ns):
