@@ -42,7 +42,8 @@ void ReplaceOrphanedBase(Pass& pass) {
   });
   if (old != pass.attempt.finished.end()) {
     Create(pass, CopyOf(pass, **old, api::Part::kBase, "b" + api::HexDigest((*old)->meta.uid, 4)));
-  } else if (pass.attempt.driver && pass.attempt.driver->gated) {
+  } else if (pass.attempt.driver && pass.attempt.driver->gated &&
+             pass.HasLasted("ownerless", std::chrono::minutes(1))) {
     pass.Delete(pass.attempt.driver);  // No job and no base: nothing could ever release it.
   }
 }

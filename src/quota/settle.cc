@@ -118,14 +118,14 @@ void SettleAttempt(Pass& pass) {
   TidyWorkloads(pass);
   if (base && !base->Ours()) pass.memory.had_operator_base = !pass.IsCluster();
 
-  if (!pass.attempt.driver && base && !base->Ours() && pass.attempt.executors.empty() &&
-      pass.attempt.increments.empty()) {
-    Wait(pass);  // The operator makes no pod until its Workload is admitted.
-  } else if (IsOver(pass)) {
+  // The operator makes no pod until its Workload is admitted.
+  const bool before_driver = base && !base->Ours() && !pass.attempt.driver &&
+                             pass.attempt.executors.empty() && pass.attempt.increments.empty();
+  if (!before_driver && IsOver(pass)) {
     End(pass);
-  } else if (base && base->Leaving()) {
+  } else if (!before_driver && base && base->Leaving()) {
     Vacate(pass);
-  } else if (!base || !base->Usable()) {
+  } else if (before_driver || !base || !base->Usable()) {
     Wait(pass);
   } else {
     Run(pass);
