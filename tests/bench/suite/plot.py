@@ -40,7 +40,12 @@ def _panel(route, points, bottom, minutes, cpus):
         return bottom - PLOT * amount / cpus[-1]
 
     held, used = (sum(a[column] * (b[0] - a[0]) for a, b in itertools.pairwise(points)) for column in (1, 2))
-    yield _text(LEFT, bottom - PLOT - 8, f"{route}: holds {held / used:.2f} times what it uses, over the whole run", weight="bold")
+    yield _text(
+        LEFT,
+        bottom - PLOT - 8,
+        f"{route}: holds {held / used:.2f} times what it uses, over the whole run",
+        weight="bold",
+    )
     for tick in cpus:
         yield f'<path d="M{LEFT} {y(tick):.1f}H{RIGHT}" stroke="{INK}" stroke-width="0.4"/>'
         yield _text(LEFT - 6, y(tick) + 4, str(tick), "end")

@@ -9,7 +9,7 @@ from harness.objects import dig, name, quantity, uid
 
 from . import jobs
 
-# Executors in the base, and in each increment.
+# Pods in the base, the driver among them, and in each increment.
 GROUP = 10
 _NAME = "original"
 
@@ -32,9 +32,9 @@ def _filled(increment):
 def record(cluster):
     """Runs one application, and returns its objects as templates."""
     space, hand = jobs.roomy_space(cluster), Hand(cluster.api)
-    job, driver = jobs.start(space, elastic(_NAME, minimum=GROUP, spec=jobs.furnished()))
-    executors = [hand.run(hand.create_executor(driver)) for _ in range(GROUP + 1)]
-    wait_for(lambda: dig(job.status(), "readyExecutors") == GROUP + 1, "the executor status")
+    job, driver = jobs.start(space, elastic(_NAME, minimum=GROUP - 1, spec=jobs.furnished()))
+    executors = [hand.run(hand.create_executor(driver)) for _ in range(GROUP)]
+    wait_for(lambda: dig(job.status(), "readyExecutors") == GROUP, "the executor status")
     (increment,) = job.increments()
     application, base, driver = job.get(), job.base(), job.driver()
     application["status"].update(dict.fromkeys(("activeExecutors", "readyExecutors", "maxExecutorId"), "@executors@"))
@@ -68,7 +68,8 @@ class Population:
     executors: int
 
     def _each(self, resource):
-        return {"sparkapplications": 1, "workloads": self.executors // GROUP, "pods": self.executors + 1}[resource]
+        pods = self.executors + 1
+        return {"sparkapplications": 1, "workloads": pods // GROUP, "pods": pods}[resource]
 
     def count(self, resource):
         return self.applications * self._each(resource)
@@ -80,7 +81,7 @@ class Population:
         elif resource == "workloads":
             text = self.templates["increment" if place else "base"].replace("@group@", str(place))
         elif place:
-            group = (place - 1) // GROUP
+            group = place // GROUP
             text = self.templates["in increment" if group else "in base"]
             text = text.replace("@group@", str(group)).replace("@id@", str(place))
         else:

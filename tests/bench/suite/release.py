@@ -144,7 +144,7 @@ def run_burst(bench):
     few_writes = verdict("at most 2 writes", median(of("ours", "writes")) <= 2)
     yield table(
         (
-            f"{count} executors, {len(results['ours'])} rounds",
+            f"{count} executors (rounds: {len(results['ours'])})",
             "spark-kueue",
             "Kueue's pod integration",
             "Ratio",

@@ -66,8 +66,8 @@ def run(bench):
         templates = record(cluster)
         cluster.product.stop()
         series = (
-            [Population(templates, 50 * factor, 20) for factor in factors],
-            [Population(templates, 1, 50 * factor) for factor in factors],
+            [Population(templates, 50 * factor, 19) for factor in factors],
+            [Population(templates, 1, 50 * factor - 1) for factor in factors],
         )
         for populations in series:
             results = [_measure(cluster, population, bench.size(3, 1)) for population in populations]
