@@ -19,7 +19,9 @@ CachedJob DecodeCachedJob(api::Json object, api::JobKind kind) {
   if (cached.job->queue.empty()) return cached;
 
   quota::Plan plan = quota::MakePlan(object, kind);
-  plan.warnings = {};  // Told at submission, and not worth keeping for thousands of jobs.
+  // Not worth keeping for thousands of jobs: each is needed once.
+  std::vector<std::string>().swap(plan.warnings);
+  std::string().swap(plan.executor_probe);
   if (plan.errors.empty()) cached.frozen_plan = quota::FrozenPlan(plan);
   cached.plan = std::make_shared<const quota::Plan>(std::move(plan));
   return cached;

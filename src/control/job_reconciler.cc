@@ -121,7 +121,7 @@ std::expected<quota::Outcome, kube::Error> JobReconciler::Decide(quota::Snapshot
       rest_until_ = Clock::now() + kRestFactor * took;
     }
     if (outcome.probe_for) {
-      const auto probed = ProbeExecutor(context_.client, *snapshot.plan, *outcome.probe_for);
+      const auto probed = ProbeExecutor(context_.client, *outcome.probe_for);
       snapshot.probed_executor = probed.value_or(snapshot.plan->executors.sized);
       if (probed) continue;
       notes.push_back({.reason = "ProbeFailed",

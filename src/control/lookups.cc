@@ -21,8 +21,11 @@ kube::Reply GetIfThere(kube::Client& client, const std::string& path) {
 }  // namespace
 
 std::expected<api::SharedShape, kube::Error> ProbeExecutor(kube::Client& client,
-                                                           const quota::Plan& plan,
                                                            const api::Pod& driver) {
+  const kube::Reply job =
+      client.Get(kube::JobResource(driver.job_kind).Object(driver.meta.ns, driver.job_name));
+  if (!job) return std::unexpected(job.error());
+  const quota::Plan plan = quota::MakePlan(job->Root(), driver.job_kind);
   nlohmann::json pod = nlohmann::json::parse(plan.executor_probe, nullptr, false);
   if (!pod.is_object() || !pod["metadata"].is_object()) {
     return std::unexpected(kube::Error{.status = 400, .message = "the pod template is malformed"});

@@ -11,7 +11,7 @@ namespace control {
 
 // The shape that the cluster's admission chain gives an executor, found by a dry run.
 std::expected<api::SharedShape, kube::Error> ProbeExecutor(kube::Client& client,
-                                                           const quota::Plan& plan,
+
                                                            const api::Pod& driver);
 
 // Empty if there is no such node.

@@ -30,7 +30,7 @@ constexpr std::chrono::milliseconds kLongestPause = 5s;
 constexpr int kShortestWatchSeconds = 20;
 constexpr int kLongestWatchSeconds = 30;
 // A relist shows as one step, unless so much changed that two copies would cost too much memory.
-constexpr std::size_t kMostStaged = 10'000;
+constexpr std::size_t kMostStaged = 500;
 
 const telemetry::Gauge kAge("cache_age_seconds", "Time since a cache heard from the API server.");
 const telemetry::Gauge kObjects("cache_objects", "Objects in the caches.");
