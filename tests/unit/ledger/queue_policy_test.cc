@@ -29,6 +29,7 @@ TEST(StarvedQueues, AreThoseWhereOnlyIncrementsKeepALongWaitingJobOut) {
     waiting.queue = sim::kQueue;
     waiting.Set("QuotaReserved", false, "Pending", "", scene.now - each.waited);
     std::vector<quota::WorkloadPtr> all;
+    all.reserve(scene.workloads.size());
     for (const auto& [name, workload] : scene.workloads)
       all.push_back(std::make_shared<const api::Workload>(workload));
     EXPECT_EQ(quota::StarvedQueues(sim::MakeCatalog({{"a", 8}}), all, scene.now - 30s).size(),

@@ -39,8 +39,9 @@ TEST(SparkSize, EverySpellingAgreesWithWideArithmetic) {
     const std::string tail = rank % 6 == 0 ? "" : std::array{"", "b", "i", "ib"}[random() % 4];
     std::string text = std::to_string(number) + std::string("bkmgtp").substr(rank, 1) + tail;
     for (char& c : text) c = random() % 2 == 0 ? static_cast<char>(std::toupper(c)) : c;
-    text = std::string(random() % 2, ' ') + std::string(random() % 2, '0') + text +
-           std::string(random() % 2, '\t');
+    text.insert(0, random() % 2, '0');
+    text.insert(0, random() % 2, ' ');
+    text.append(random() % 2, '\t');
 
     const int unit = round % 2 == 0 ? 0 : 20;
     const __int128_t want = rank == 6 ? number : (__int128_t{number} << (10 * rank)) >> unit;
