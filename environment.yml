@@ -20,6 +20,7 @@ dependencies:
   - rapidjson>=1.1.0.post20250205
   - nlohmann_json
   - prometheus-cpp
+  - yaml
   - yaml-cpp
   - cli11
   - spdlog

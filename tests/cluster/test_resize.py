@@ -430,7 +430,7 @@ def test_the_plugin_grows_an_executor_step_by_step_until_the_queue_is_full(ns, a
     for _ in range(3):
         plugin_interval(api, pod)
         stays(lambda: size(api, pod, "memory") == largest, seconds=0.3)
-    assert MEMORY + largest <= queue.usage("memory") <= 3 * MEMORY
+    wait_for(lambda: MEMORY + largest <= queue.usage("memory") <= 3 * MEMORY)
     job.finish()
     queue.wait_usage(0, "memory")
 

@@ -123,6 +123,7 @@ def test_growing_again_after_shrinking_is_charged_in_full(ns):
     job.want(1)
     wait_settled(job, queue, 1)
     other = ns.submit(application("other", 3)).wait_running(3)
+    queue.wait_usage(6)
 
     job.want(4)
     job.wait_event("ExecutorsWaiting")

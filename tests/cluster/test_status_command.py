@@ -23,8 +23,9 @@ def test_says_what_each_job_wants_holds_and_waits_for(ns):
     ns.submit(application("free", 1, queue=None)).wait_running(1)
 
     wait_for(lambda: "insufficient" in rows(ns)["etl"]["why"])
+    queue.wait_usage(4)
     found = rows(ns)
-    held = {"cpu": str(queue.usage()), "memory": "5632Mi"}
+    held = {"cpu": "4", "memory": "5632Mi"}
     assert {**found["etl"], "why": ""} == {
         "kind": "SparkApplication",
         "namespace": ns.name,
