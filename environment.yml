@@ -41,7 +41,6 @@ dependencies:
   - jsonpatch
   - pyspark=4.1.2
   - openjdk=17
-  - prometheus
   - wrk
   # Linters
   - clang-format=22
