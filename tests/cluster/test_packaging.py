@@ -22,7 +22,8 @@ def package(*arguments):
         return run(ROOT / "scripts/package", *arguments).stdout.strip()
 
 
-def explains_and_serves(ns, command, directory, kubeconfig=None):
+def explains_and_serves(ns, command, directory, pod_env=None):
+    """With `pod_env` it gets neither a kubeconfig nor a namespace, as in a pod."""
     with EXAMPLE.open() as example:
         assert "elastic" in run(*command, "explain", "-", stdin=example, cwd=directory).stdout
 
@@ -30,15 +31,14 @@ def explains_and_serves(ns, command, directory, kubeconfig=None):
     product = ns.cluster.product
     replica = Replica(ns.cluster.process("packaged"), None, product.webhook_port, free_port())
     flags = {
-        "kubeconfig": kubeconfig or product.kubeconfig,
-        "namespace": NAMESPACE,
+        **({} if pod_env else {"kubeconfig": product.kubeconfig, "namespace": NAMESPACE}),
         "bind-address": "127.0.0.1",
         "webhook-port": replica.webhook_port,
         "probe-port": replica.probe_port,
         "shutdown-delay": "0s",
     }
     with product.stopped():
-        replica.process.start([*command, "serve", *(f"--{flag}={value}" for flag, value in flags.items())])
+        replica.process.start([*command, "serve", *(f"--{flag}={value}" for flag, value in flags.items())], pod_env)
         try:
             replica.wait_ready()
             ns.submit(application("etl", 1)).wait_running(1)
@@ -51,10 +51,12 @@ def test_the_tarball_brings_its_libraries(ns, tmp_path):
         tarball.extractall(tmp_path, filter="data")
     (plugin,) = tmp_path.glob("spark-kueue-*/bin/kubectl-spark_kueue")
     assert str(CACHE) not in run("ldd", plugin.resolve()).stdout
+    licenses = plugin.parents[1] / "share/doc/spark-kueue/third-party"
+    assert {"cpp-httplib", "libstdcxx", "openssl", "yaml-cpp"} <= {text.parent.name for text in licenses.glob("*/*")}
     explains_and_serves(ns, [plugin], tmp_path)
 
 
-def test_the_images_files_run_in_an_empty_root(ns, tmp_path):
+def test_the_images_files_run_in_an_empty_root_on_the_service_account(ns, tmp_path):
     root = tmp_path / "root"
     if os.geteuid() == 0:
         enter = [shutil.which("chroot"), "--userspec=65532:65532", root]
@@ -65,11 +67,19 @@ def test_the_images_files_run_in_an_empty_root(ns, tmp_path):
     package("--root", root)
     assert sum(file.lstat().st_size for file in root.rglob("*")) < 40 * 2**20
 
-    token = ns.cluster.product.token_file.read_text()
-    ns.cluster.control_plane.write_kubeconfig(root / "kubeconfig", {"token": token}).chmod(0o644)
+    account = root / "var/run/secrets/kubernetes.io/serviceaccount"
+    account.mkdir(parents=True)
+    shutil.copyfile(ns.cluster.product.token_file, account / "token")
+    shutil.copyfile(ns.cluster.control_plane.keys / "ca.crt", account / "ca.crt")
+    (account / "namespace").write_text(NAMESPACE)
+    pod_env = {
+        "KUBECONFIG": None,
+        "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+        "KUBERNETES_SERVICE_PORT": ns.cluster.ports["api"],
+    }
     entry_point = "/usr/local/bin/spark-kueue"
     assert f'ENTRYPOINT ["{entry_point}"]' in (ROOT / "Containerfile").read_text()
-    explains_and_serves(ns, [*enter, entry_point], tmp_path, "/kubeconfig")
+    explains_and_serves(ns, [*enter, entry_point], tmp_path, pod_env)
 
 
 def test_the_containerfile_passes_hadolint():
@@ -84,6 +94,8 @@ def test_a_clone_builds_and_installs(ns, tmp_path):
     """It takes seconds, since the compiler cache knows every committed unit by its relative path."""
     clone = tmp_path / "clone"
     run("git", "clone", "--quiet", ROOT.as_uri(), clone)
+    # With an uncommitted change to it, the clone would reinstall the environment that we run in.
+    shutil.copy(ROOT / "environment.yml", clone)
     run(clone / "scripts/build")
     run("meson", "install", "-C", clone / "build", "--destdir", tmp_path / "installed")
     shutil.rmtree(clone)
