@@ -6,7 +6,7 @@ import threading
 from datetime import timedelta
 
 import pytest
-from harness import ApiError, application, stays, wait_equal, wait_for
+from harness import ApiError, application, elastic, stays, wait_equal, wait_for
 from harness.https import SECRET, Pair, bundles, hooks, secret_data, served_certificate, write_secret
 from harness.product import NAMESPACE, WEBHOOKS
 
@@ -193,6 +193,29 @@ def test_a_rolling_restart_fails_no_request_and_hands_over_at_once(ns, product):
             replica.start(*flags)
             replica.wait_ready()
     ns.submit(application("etl", instances=1)).wait_running(1)
+
+
+def test_a_job_that_grows_through_a_rolling_restart_has_every_executor_gated(ns, product):
+    """The pod hook fails open, so a failed review would show as an executor past the quota."""
+    product.restart("--shutdown-delay=1s")
+    product.add_replica(*product.flags)
+    wait_admitting(ns)
+    ns.queue(cpu=4)
+    job = ns.submit(elastic("etl", executors=3)).wait_running(3)
+    wanted = 3
+    for replica in product.replicas:
+        replica.process.send(signal.SIGTERM)
+        for _ in range(40):
+            wanted += 1
+            job.want(wanted)
+            job.wait_running(3, gated=wanted - 3)
+            if not replica.process.pid:
+                break
+        assert replica.process.stop() == 0
+        replica.start(*replica.flags)
+        replica.wait_ready()
+    job.want(wanted + 1)
+    job.wait_running(3, gated=wanted - 2)
 
 
 def test_a_stopping_replica_is_not_ready_but_still_answers(ns, product):

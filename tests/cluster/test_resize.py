@@ -587,3 +587,19 @@ def test_a_resize_during_an_outage_on_a_full_queue_is_settled_but_costs_no_drive
     assert [size(api, pod) for pod in job.pods()] == [1, 1]
     assert uid(job.driver()) == uid(driver)
     queue.wait_usage(2)
+
+
+def test_on_a_cluster_without_pods_resize_the_rest_works(private_cluster, new_space):
+    cluster = private_cluster()
+    cluster.control_plane.restart_api_server("--feature-gates=InPlacePodVerticalScaling=false")
+    assert "pods/resize" not in {each["name"] for each in cluster.api.call("GET", "/api/v1")["resources"]}
+    cluster.product.restart()
+
+    ns = new_space(cluster)
+    ns.settings(linger="500ms")
+    queue = ns.queue(cpu=4)
+    job = ns.submit(elastic("etl", executors=4)).wait_running(3, gated=1)
+    job.want(1)
+    queue.wait_usage(2)
+    job.finish()
+    queue.wait_usage(0)

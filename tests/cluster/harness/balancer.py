@@ -7,6 +7,18 @@ import socket
 import threading
 
 
+def relay(client, server):
+    """Copies bytes both ways until either end closes."""
+    peers = {client: server, server: client}
+    for end in peers:
+        end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    while True:
+        for source in select.select(list(peers), [], [])[0]:
+            if not (data := source.recv(65536)):
+                return
+            peers[source].sendall(data)
+
+
 class Balancer:
     """Hands each connection to the next loopback port that accepts it."""
 
@@ -35,11 +47,4 @@ class Balancer:
 
     def _forward(self, client, turn):
         with contextlib.suppress(OSError), client, self._connect(turn) as server:
-            peers = {client: server, server: client}
-            for end in peers:
-                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while True:
-                for source in select.select(list(peers), [], [])[0]:
-                    if not (data := source.recv(65536)):
-                        return
-                    peers[source].sendall(data)
+            relay(client, server)
