@@ -109,8 +109,9 @@ class EventRecorder::State {
       entries.back().last = now;
     } else {
       // The newest note takes the place of one that the rate limit holds back.
-      const auto held = static_cast<int>(entries.size()) - 1;
-      if (held >= 0 && Wait(topic) + held * refill_ > 0ms) entries.pop_back();
+      if (!entries.empty() && Wait(topic) + topic.UnpaidBeforeLast() * refill_ > 0ms) {
+        entries.pop_back();
+      }
       std::string name = NewName(subject.name);
       entries.push_back({.event = std::move(event), .name = name, .first = now, .last = now});
     }
@@ -128,6 +129,12 @@ class EventRecorder::State {
 
     [[nodiscard]] bool Pending() const {
       return !entries.empty() && entries.back().written < entries.back().count;
+    }
+
+    // The first entry is paid for from its first try on, and is dropped only at the next flush.
+    [[nodiscard]] int UnpaidBeforeLast() const {
+      const bool first_paid = tries > 0 || entries.front().written == entries.front().count;
+      return std::max(static_cast<int>(entries.size()) - (first_paid ? 2 : 1), 0);
     }
   };
 

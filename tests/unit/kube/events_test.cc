@@ -43,6 +43,19 @@ TEST(Events, AFloodIsLimitedForItsOwnReasonOnly) {
   EXPECT_THAT(Notes(api), testing::UnorderedElementsAre("0", "1", "2", "3", "4", "other"));
 }
 
+TEST(Events, AWriteInFlightCountsOnceAgainstTheLimit) {
+  FakeApi api;
+  {
+    EventRecorder events(api.client(), "me", 1h);
+    api.BeforeNextWrite([&] {
+      for (int i = 1; i < 10; ++i) events.Record(Saying(std::to_string(i)));
+    });
+    events.Record(Saying("0"));
+    EXPECT_TRUE(Eventually([&] { return api.Writes() == EventRecorder::kBurst; }));
+  }
+  EXPECT_THAT(Notes(api), testing::UnorderedElementsAre("0", "1", "2", "3", "4"));
+}
+
 TEST(Events, TheNewestNoteArrivesDespiteTheLimitAndAFailure) {
   FakeApi api;
   api.BeforeNextWrite([&] {
