@@ -7,6 +7,7 @@
 #include <rapidjson/writer.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace api {
 namespace {
@@ -56,18 +57,28 @@ std::size_t CharacterLength(std::string_view text) {
   return rapidjson::UTF8<>::Decode(stream, &code_point) ? stream.Tell() : 0;
 }
 
+using Word = std::uint64_t;
+
+// Whether the first bytes are all ASCII, and none is zero.
+bool StartsWithPlainWord(std::string_view text) {
+  if (text.size() < sizeof(Word)) return false;
+  Word word = 0;
+  std::memcpy(&word, text.data(), sizeof(Word));
+  // Taking one from a zero byte sets its high bit.
+  return ((word | (word - 0x0101'0101'0101'0101)) & 0x8080'8080'8080'8080) == 0;
+}
+
 // Much quicker than RapidJSON's own check, because Kubernetes objects are nearly all ASCII.
 std::size_t FindInvalidText(std::string_view text) {
-  const auto unusual = [](char byte) { return static_cast<signed char>(byte) <= 0; };
-  std::size_t offset = 0;
-  while (true) {
-    offset =
-        static_cast<std::size_t>(std::ranges::find_if(text.substr(offset), unusual) - text.begin());
-    if (offset == text.size()) return std::string_view::npos;
-    const std::size_t length = text[offset] == '\0' ? 0 : CharacterLength(text.substr(offset));
+  for (std::size_t offset = 0; offset < text.size();) {
+    const std::string_view rest = text.substr(offset);
+    const std::size_t length = StartsWithPlainWord(rest) ? sizeof(Word)
+                               : rest.front() == '\0'    ? 0
+                                                         : CharacterLength(rest);
     if (length == 0) return offset;
     offset += length;
   }
+  return std::string_view::npos;
 }
 
 }  // namespace

@@ -16,7 +16,8 @@ using Type = api::Json::Type;
 void WriteText(std::string_view text, std::string& out) {
   // With its length, so that no text can pass for structure.
   const fmt::format_int length(text.size());
-  out.append(length.data(), length.size()).append(1, ':').append(text);
+  for (const char digit : std::string_view(length.data(), length.size())) out += digit;
+  (out += ':') += text;
 }
 
 bool WriteResources(api::Json quantities, std::string& out) {

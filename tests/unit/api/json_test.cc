@@ -31,6 +31,18 @@ TEST(Json, RefusesWhatIsNotSafeToRead) {
   EXPECT_FALSE(JsonDocument::Parse(""));
 }
 
+TEST(Json, FindsABadByteWhereverItStands) {
+  for (const char bad : {'\0', '\x80', '\xc3', '\xff'}) {
+    for (std::size_t before = 0; before < 20; ++before) {
+      const std::string head = "\"é" + std::string(before, 'a');
+      const auto parsed = JsonDocument::Parse(head + bad + std::string(20 - before, 'a') + '"');
+      ASSERT_FALSE(parsed);
+      EXPECT_EQ(parsed.error().offset, head.size());
+      EXPECT_EQ(parsed.error().message, "The text is not valid UTF-8.");
+    }
+  }
+}
+
 TEST(Quote, KeepsTextAsText) {
   const std::string text = "a\"b\\c\n\x01/~é";
   const auto document = JsonDocument::Parse(Quote(text));
