@@ -19,6 +19,9 @@ from .measure import alternate, cpu_seconds, settled_writes
 from .report import compared, counts, ratios, spread, table, verdict
 
 CLIENTS = 8
+# For the floors: a gate that no controller knows, which the clients take off themselves.
+OWN_GATE = {"spec": {"schedulingGates": [{"name": "example.com/floor"}]}}
+NO_GATE = {"spec": {"schedulingGates": None}}
 
 
 def _create_gated(api, pod):
@@ -54,29 +57,35 @@ def _time_release(space, pods):
     return seconds
 
 
-def _time_one(space, driver, ids):
-    pod = executor_pod(driver, next(ids))
+def _time_one(space, driver, ids, floor):
+    pod = merged(executor_pod(driver, next(ids)), OWN_GATE if floor else {})
     # Lets the writes that follow the last release end.
     time.sleep(0.3)
     with _releases(space) as released:
         start = time.perf_counter()
         _create_gated(space.api, pod)
         created = time.perf_counter()
+        if floor:
+            space.api.patch(pod, NO_GATE)
         assert name(pod) in released, "the watch ended early"
         return (time.perf_counter() - start) * 1000, (created - start) * 1000
 
 
 def run_single(bench):
-    rounds = bench.size(15, 3)
+    rounds = bench.size(31, 3)
     with bench.cluster() as cluster:
         space = jobs.roomy_space(cluster)
         manifests = {
             "spare": elastic("spare", minimum=rounds + 1, spec=jobs.furnished()),
             "kueue": jobs.for_kueue("kueue"),
             "growing": elastic("growing", minimum=1, spec=jobs.furnished()),
+            "floor": application("floor", queue=None, spec=jobs.furnished()),
         }
         started = {key: jobs.start(space, manifest) for key, manifest in manifests.items()}
-        timers = {key: partial(_time_one, space, driver, itertools.count(1)) for key, (_, driver) in started.items()}
+        timers = {
+            key: partial(_time_one, space, driver, itertools.count(1), key == "floor")
+            for key, (_, driver) in started.items()
+        }
         # Warms the connections, and fills the growing job's base.
         alternate(timers, 1)
         results = alternate(timers, rounds)
@@ -92,6 +101,10 @@ def run_single(bench):
             compared("With a new increment", total["growing"], total["kueue"], at_most=1),
             compared("The create call alone", create["spare"], create["kueue"]),
         ],
+    )
+    yield (
+        f"The floor: a create and a bare ungating patch, with no spark-kueue and no controller, take "
+        f"{spread(total['floor'])} ms, which is {spread(ratios(total['floor'], total['kueue']))} of Kueue's time."
     )
 
 
@@ -111,19 +124,18 @@ def _floor(cluster, count):
     """No controller: the same clients create gated pods, and then take the gates off."""
     space = jobs.roomy_space(cluster)
     _, driver = jobs.start(space, application("floor", queue=None, spec=jobs.furnished()))
-    gate = {"spec": {"schedulingGates": [{"name": "example.com/floor"}]}}
-    pods = [merged(executor_pod(driver, number), gate) for number in range(1, count + 1)]
+    pods = [merged(executor_pod(driver, number), OWN_GATE) for number in range(1, count + 1)]
     with ThreadPoolExecutor(CLIENTS) as clients:
         start = time.perf_counter()
         list(clients.map(cluster.api.create, pods))
         created = time.perf_counter()
-        list(clients.map(lambda pod: cluster.api.patch(pod, {"spec": {"schedulingGates": None}}), pods))
+        list(clients.map(lambda pod: cluster.api.patch(pod, NO_GATE), pods))
         end = time.perf_counter()
     return {"patch": count / (end - created), "rate": count / (end - start)}
 
 
 def run_burst(bench):
-    count, rounds = bench.size(500, 20), bench.size(3, 1)
+    count, rounds = bench.size(500, 20), bench.size(5, 1)
     with bench.cluster() as cluster:
         contenders = {
             "floor": partial(_floor, cluster, count),

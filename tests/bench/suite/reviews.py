@@ -101,7 +101,7 @@ def run(bench):
                 # Kueue may have nothing to add to this Workload.
                 assert answer["allowed"] and (answer.get("patch") or key == "their Workload"), f"{key}: {answer}"
         loads = {key: partial(_load, cluster, target, bench.size(3, 1)) for key, target in targets.items()}
-        results = alternate(loads, bench.size(3, 1))
+        results = alternate(loads, bench.size(5, 1))
 
     def of(key, figure):
         return [result[figure] for result in results[key]]
