@@ -117,7 +117,8 @@ class Mirror:
                 self._watch()
             except ApiError as error:
                 expired = expired or error.code == 410
-            except (*UNREACHABLE, json.JSONDecodeError):
+            # A connection that stop() has shut gives what is left of its TLS records as they are.
+            except (*UNREACHABLE, json.JSONDecodeError, UnicodeDecodeError):
                 pass
             self._stopped.wait(0.2)
 
