@@ -76,7 +76,7 @@ Verdict CheckResize(const Review& review, api::Time now, const RecordWish& recor
   return refuse(fmt::format(
       "is queued, and will be applied as soon as there is quota; there is no need to ask again. "
       "Follow it in the pod's annotation {}, or with `kubectl events -n {} --for {}/{}`",
-      names::kWishAnnotation, pod.meta.ns, api::LowerKindName(pod.job_kind), pod.job_name));
+      names::kWishAnnotation, pod.meta.ns, api::LowerKindName(pod.job_kind), pod.job_name.str()));
 }
 
 }  // namespace webhook

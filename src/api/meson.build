@@ -10,6 +10,7 @@ api_sources = files(
   'resize.cc',
   'resources.cc',
   'settings.cc',
+  'shared_text.cc',
   'time.cc',
   'workload.cc',
 )

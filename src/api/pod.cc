@@ -1,9 +1,8 @@
 #include "api/pod.h"
 
 #include <algorithm>
-#include <mutex>
-#include <unordered_map>
 
+#include "api/intern_table.h"
 #include "api/names.h"
 #include "api/resize.h"
 #include "api/strings.h"
@@ -25,30 +24,6 @@ std::size_t Hash(const PodShape& shape) {
   return hash;
 }
 
-class ShapeTable {
- public:
-  SharedShape Share(PodShape shape) {
-    const std::size_t hash = Hash(shape);
-    const std::scoped_lock lock(mutex_);
-    for (auto [entry, end] = shapes_.equal_range(hash); entry != end; ++entry) {
-      if (auto known = entry->second.lock(); known && known->shape == shape) return known;
-    }
-    if (shapes_.size() >= sweep_at_) {
-      std::erase_if(shapes_, [](const auto& entry) { return entry.second.expired(); });
-      sweep_at_ = (2 * shapes_.size()) + 16;
-    }
-    Resources requests = Requests(shape);
-    auto shared = std::make_shared<const SizedShape>(std::move(shape), std::move(requests));
-    shapes_.emplace(hash, shared);
-    return shared;
-  }
-
- private:
-  std::mutex mutex_;
-  std::unordered_multimap<std::size_t, std::weak_ptr<const SizedShape>> shapes_;
-  std::size_t sweep_at_ = 16;
-};
-
 Phase ParsePhase(std::string_view phase) {
   if (phase == "Pending" || phase.empty()) return Phase::kPending;
   if (phase == "Running") return Phase::kRunning;
@@ -56,10 +31,10 @@ Phase ParsePhase(std::string_view phase) {
   return phase == "Failed" ? Phase::kFailed : Phase::kUnknown;
 }
 
-std::string OwnerUid(Json object, Role role) {
-  if (role == Role::kDriver) return FindJobOwner(object)["uid"].String();
+std::string_view OwnerUid(Json object, Role role) {
+  if (role == Role::kDriver) return FindJobOwner(object)["uid"].Text();
   for (const Json owner : object["metadata"]["ownerReferences"].Items()) {
-    if (owner["kind"].Text() == "Pod") return owner["uid"].String();
+    if (owner["kind"].Text() == "Pod") return owner["uid"].Text();
   }
   return {};
 }
@@ -78,8 +53,13 @@ std::shared_ptr<const GatedPod> DecodeGated(Json object) {
 }  // namespace
 
 SharedShape Share(PodShape shape) {
-  static ShapeTable table;
-  return table.Share(std::move(shape));
+  static InternTable<SizedShape> table;
+  return table.Share(
+      Hash(shape), [&shape](const SizedShape& known) { return known.shape == shape; },
+      [&shape] {
+        Resources requests = Requests(shape);
+        return SizedShape{.shape = std::move(shape), .requests = std::move(requests)};
+      });
 }
 
 Pod DecodePod(Json object) {
@@ -89,9 +69,9 @@ Pod DecodePod(Json object) {
 
   Pod pod{.meta = DecodeMeta(object)};
   pod.job_kind = of_cluster ? JobKind::kCluster : JobKind::kApplication;
-  pod.job_name = labels[of_cluster ? names::kClusterNameLabel : names::kAppNameLabel].String();
+  pod.job_name = labels[of_cluster ? names::kClusterNameLabel : names::kAppNameLabel].Text();
   pod.role = ParseRole(role).value_or(Role::kExecutor);
-  pod.app_id = labels[names::kAppIdLabel].String();
+  pod.app_id = labels[names::kAppIdLabel].Text();
   pod.owner_uid = OwnerUid(object, pod.role);
   pod.number = of_cluster ? ParseOrdinal<std::int64_t>(pod.meta.name)
                           : ParseCount<std::int64_t>(labels[names::kExecutorIdLabel].Text());
@@ -100,7 +80,7 @@ Pod DecodePod(Json object) {
   pod.queued = static_cast<bool>(labels[names::kQueuedLabel]);
   if (!pod.queued) return pod;
 
-  pod.pool = labels[names::kPoolLabel].String();
+  pod.pool = labels[names::kPoolLabel].Text();
   pod.asks_for = ParseCount<std::int32_t>(labels[names::kAsksForLabel].Text());
   pod.sized = Share(DecodePodShape(object));
   pod.gated = DecodeGated(object);

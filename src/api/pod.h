@@ -9,6 +9,7 @@
 
 #include "api/meta.h"
 #include "api/pod_shape.h"
+#include "api/shared_text.h"
 
 namespace api {
 
@@ -48,11 +49,11 @@ struct Resizing {
 
 struct Pod {
   Meta meta;
-  std::string job_name;  // Empty for a pod that no operator object made.
-  std::string app_id;
+  SharedText job_name;  // Empty for a pod that no operator object made.
+  SharedText app_id;
   // A driver's SparkApplication, or an executor's driver pod. Empty under any other owner.
-  std::string owner_uid;
-  std::string pool;                      // Our mark; empty until we release the pod.
+  SharedText owner_uid;
+  SharedText pool;                       // Our mark; empty until we release the pod.
   std::optional<std::int64_t> number;    // The executor id, or the worker's ordinal.
   std::optional<std::int32_t> asks_for;  // How many executors a driver keeps at least.
   JobKind job_kind = JobKind::kApplication;

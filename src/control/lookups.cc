@@ -23,7 +23,7 @@ kube::Reply GetIfThere(kube::Client& client, const std::string& path) {
 std::expected<api::SharedShape, kube::Error> ProbeExecutor(kube::Client& client,
                                                            const api::Pod& driver) {
   const kube::Reply job =
-      client.Get(kube::JobResource(driver.job_kind).Object(driver.meta.ns, driver.job_name));
+      client.Get(kube::JobResource(driver.job_kind).Object(driver.meta.ns, driver.job_name.str()));
   if (!job) return std::unexpected(job.error());
   const quota::Plan plan = quota::MakePlan(job->Root(), driver.job_kind);
   nlohmann::json pod = nlohmann::json::parse(plan.executor_probe, nullptr, false);

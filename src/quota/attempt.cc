@@ -107,7 +107,7 @@ class Grouping {
     }
     attempt.driver = pod;
     if (IsCluster()) return;
-    attempt.job = JobWith(pod->owner_uid);
+    attempt.job = JobWith(pod->owner_uid.str());
     attempt.orphaned = pod->owner_uid.empty();
     if (!attempt.job) return;
     const auto rank = [](const api::Pod& driver) {
@@ -119,11 +119,11 @@ class Grouping {
 
   // The mark comes first, because only we can write it.
   std::string IdOf(const api::Pod& pod) {
-    if (!pod.pool.empty()) return pod.pool.substr(0, kIdDigits);
+    if (!pod.pool.empty()) return pod.pool.str().substr(0, kIdDigits);
     if (IsCluster()) return current_;
     if (!pod.owner_uid.empty()) {
       const auto [entry, added] = id_of_owner_.try_emplace(pod.owner_uid);
-      if (added) entry->second = AttemptId(pod.owner_uid);
+      if (added) entry->second = AttemptId(pod.owner_uid.str());
       return entry->second;
     }
     // Spark's statefulset and deployment allocators: only the labels link the pod to its driver.

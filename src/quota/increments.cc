@@ -68,7 +68,7 @@ void Create(Pass& pass, const Need& need, api::PodShape shape, std::string hash,
   increment.queue = base.queue;
   increment.priority.value = PriorityFor(pass, need);  // No class, or Kueue would reset the value.
   increment.annotations[names::kPlanHashAnnotation] = std::move(hash);
-  if (need.for_pod) increment.annotations[names::kForPoolAnnotation] = need.for_pod->pool;
+  if (need.for_pod) increment.annotations[names::kForPoolAnnotation] = need.for_pod->pool.str();
   increment.pod_sets.push_back({.name = std::string(pass.Name(need.role)),
                                 .count = count,
                                 .sized = api::Share(std::move(shape))});

@@ -151,7 +151,9 @@ class Builder {
       if (!OnOtherFlavors(flavors, pool.flavors)) return std::nullopt;
       return "it is on another flavor than the pod that should grow";
     }
-    if (std::ranges::contains(pods_, pool.name, &api::Pod::pool)) return std::nullopt;
+    if (std::ranges::contains(pods_, pool.name,
+                              [](const PodPtr& pod) -> const std::string& { return pod->pool; }))
+      return std::nullopt;
     // Unless a topology reaches down to nodes, Kueue places a pod set without its node selector.
     if (auto conflict = FindConflict({.node_selector = pod_set.assignment->first_domain},
                                      pod_set.sized->shape)) {
@@ -184,7 +186,7 @@ class Builder {
         if (!pod->meta.terminating) seating_.waiting.push_back(pod);
         continue;
       }
-      Pool* pool = seating_.Find(pod->pool);
+      Pool* pool = seating_.Find(pod->pool.str());
       if (pool != nullptr && pool->Seat(pod->Charge()).FitsIn(pool->room)) {
         pool->room -= pool->Seat(pod->Charge());
         ++seating_.seated;

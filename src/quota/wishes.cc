@@ -119,7 +119,7 @@ std::vector<Need> ServeWishes(Pass& pass, Seating& seating, const std::vector<Po
   // What earlier requests will leave over, since they ask for more than they miss.
   api::ByName<api::Resources> coming;
   for (const PodPtr& pod : pods) {
-    Pool* pool = seating.Find(pod->pool);
+    Pool* pool = seating.Find(pod->pool.str());
     if (pool == nullptr || !seating.unseated.empty()) continue;
     const api::Sizes& sizes = WishOf(*pod).containers;
     const api::Resources extra = (api::ChargeAfter(*pod, sizes) - pod->Charge()).Positive();

@@ -141,7 +141,7 @@ std::map<std::string, std::string> Summarize(const ApiServer& server) {
   for (const auto& [name, pod] : server.pods.stored()) {
     const Size size = SizeOf(*pod);
     lines[name] =
-        fmt::format("{} {} cpu {}/{} wish {}{}", pod->gated ? "gated" : "in " + pod->pool,
+        fmt::format("{} {} cpu {}/{} wish {}{}", pod->gated ? "gated" : "in " + pod->pool.str(),
                     kPhases.at(static_cast<std::size_t>(pod->phase)), size.spec, size.in_force,
                     size.wish.value_or(0), pod->meta.terminating ? " terminating" : "");
   }

@@ -159,7 +159,7 @@ void SparkJob::Delete(bool orphan) {
         server_.workloads.Update(*workload, [](auto& each) { each.owned = false; });
     }
     if (const auto driver = Driver())
-      server_.pods.Update(*driver, [](auto& each) { each.owner_uid.clear(); });
+      server_.pods.Update(*driver, [](auto& each) { each.owner_uid = {}; });
   }
   if (server_.jobs.Get(key_.name)) server_.jobs.Erase(key_.name);
 }

@@ -198,7 +198,7 @@ TEST(Ending, ADeletedJobsPodsAreStoppedUnlessTheyWereOrphaned) {
   Scene scene;
   scene.job_is_gone = true;
   EXPECT_THAT(scene.Settle(), ElementsAre("delete driver"));
-  scene.pods["driver"].owner_uid.clear();
+  scene.pods["driver"].owner_uid = {};
   EXPECT_THAT(scene.Settle(), IsEmpty());
 }
 

@@ -155,12 +155,12 @@ TEST(Growth, ALongGatedExecutorIsReplacedOnceThereIsRoom) {
 
 TEST(Overdraft, APodThatSlippedIsChargedOrRemoved) {
   Scene scene;
-  scene.AddRunning().pool.clear();
+  scene.AddRunning().pool = {};
   EXPECT_THAT(scene.Settle(), ElementsAre("release e1"));
 
   scene.pods.erase("e1");
   scene.AddRunning();
-  scene.AddRunning().pool.clear();
+  scene.AddRunning().pool = {};
   EXPECT_THAT(scene.Settle(), ElementsAre("create 1x1"));
   scene.ApplyToWorkloads();
   EXPECT_THAT(scene.After(59s), IsEmpty());

@@ -104,7 +104,7 @@ void Scene::Wish(const std::string& pod, int cpus) {
 void Scene::GateDriver() {
   api::Pod& driver = pods.at("driver");
   driver.gated = sim::MakePod(job.Key(), api::Role::kDriver, "").gated;
-  driver.pool.clear();
+  driver.pool = {};
   driver.phase = api::Phase::kPending;
   driver.ready = false;
   workloads.at("base").Set("PodsReady", false, "WaitForStart", "", now);

@@ -29,7 +29,7 @@ class Wishes : public testing::Test {
 TEST_F(Wishes, AreAppliedOnceThePodsPoolHasTheRoom) {
   scene.Wish("e1", 3);
   EXPECT_THAT(scene.Settle(), ElementsAre("create 2x1"));
-  EXPECT_EQ(scene.Written().Annotation(names::kForPoolAnnotation), scene.pods["e1"].pool);
+  EXPECT_EQ(scene.Written().Annotation(names::kForPoolAnnotation), scene.pods["e1"].pool.str());
   Grant();
   EXPECT_THAT(scene.Settle(), ElementsAre("resize e1"));
   sim::SetSize(scene.pods["e1"], {.spec = 3, .wish = 3, .wished_at = scene.now});
