@@ -18,18 +18,22 @@ from .waiting import wait_for
 
 START_TIMEOUT = 300
 _LISTEN = "0A"
-_handed_out = set()
+_claims = []
 
 
 def free_port():
-    """Below the ephemeral range, so that no outgoing connection takes it during a restart."""
+    """Below the ephemeral range, so that no outgoing connection takes it during a restart.
+
+    This process keeps the UDP port of the same number, which tells other workers that the TCP port is taken
+    while nothing listens on it.
+    """
     while True:
-        port = random.SystemRandom().randrange(12000, 32000)
-        with socket.socket() as probe, contextlib.suppress(OSError):
-            probe.bind(("127.0.0.1", port))
-            if port not in _handed_out:
-                _handed_out.add(port)
-                return port
+        address = ("127.0.0.1", random.SystemRandom().randrange(12000, 32000))
+        with socket.socket() as probe, socket.socket(type=socket.SOCK_DGRAM) as claim, contextlib.suppress(OSError):
+            probe.bind(address)
+            claim.bind(address)
+            _claims.append(claim.dup())
+            return address[1]
 
 
 def _start_time(pid):
