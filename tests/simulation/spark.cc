@@ -43,9 +43,9 @@ bool SparkJob::Step() {
   return driver && StepDriver(*driver);
 }
 
-void SparkJob::Create(Role role, std::string name, std::string owner, std::int64_t number) {
+void SparkJob::Create(Role role, std::string name, const std::string& owner, std::int64_t number) {
   api::Pod pod = MakePod(key_, role, std::move(name));
-  pod.owner_uid = std::move(owner);
+  pod.owner_uid = owner;
   pod.number = number;
   if (role == Role::kExecutor) pod.sized = Shape(executor_cpus);
   if (std::exchange(webhook_is_down, false)) pod.gated = nullptr;

@@ -41,7 +41,7 @@ class SparkJob {
   bool StepDriver(const api::Pod& driver);
   bool StepStatefulSets();
   bool CollectGarbage();
-  void Create(api::Role role, std::string name, std::string owner, std::int64_t number);
+  void Create(api::Role role, std::string name, const std::string& owner, std::int64_t number);
   void Terminate(const api::Job& job);
 
   ApiServer& server_;

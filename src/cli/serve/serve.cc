@@ -96,7 +96,7 @@ void StandForElection(kube::Client& client, Service& service, const kube::Lease:
   }
   kube::RunElection(
       client, lease,
-      [&](kube::Client& guarded, std::stop_token over) { service.Lead(guarded, std::move(over)); },
+      [&](kube::Client& guarded, const std::stop_token& over) { service.Lead(guarded, over); },
       stop);
 }
 
