@@ -59,7 +59,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     Require(result->Root()["errors"].Size() > 0 || result->Root()["podSets"].Size() > 0);
   }
   if (outcome.status == explain::kUnreadable) {
-    Require(outcome.notes.contains(": error: "));
+    Require(outcome.notes.contains(": error: ") || outcome.notes == "error: the input is empty\n");
   } else {
     Require(!error && refused == (outcome.status == explain::kRefused));
   }
