@@ -1,5 +1,5 @@
-// simulate [HISTORIES [FIRST_SEED]]: runs seeded histories, and prints the first that breaks a
-// promise.
+// simulate [HISTORIES [FIRST_SEED]]: runs seeded histories. Prints the steps of the first that
+// breaks a promise, and the last line of each further one.
 #include <fmt/format.h>
 
 #include <span>
@@ -15,11 +15,16 @@ int main(int argc, char** argv) try {
     fmt::println(stderr, "usage: simulate [HISTORIES [FIRST_SEED]]");
     return 2;
   }
+  std::int64_t broken = 0;
   for (std::int64_t seed = *first; seed < *first + *count; ++seed) {
     if (const auto failure = sim::RunHistory(static_cast<std::uint64_t>(seed))) {
-      fmt::println("{}", *failure);
-      return 1;
+      fmt::println("{}", broken++ == 0 ? *failure : failure->substr(failure->rfind('\n') + 1));
+      std::fflush(stdout);
     }
+  }
+  if (broken > 0) {
+    fmt::println("{} of {} histories broke a promise", broken, *count);
+    return 1;
   }
   fmt::println("{} histories kept every promise", *count);
   return 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/names.h"
+#include "api/strings.h"
 
 namespace sim {
 namespace {
@@ -17,6 +18,16 @@ quota::WorkloadPtr UsableBase(const ApiServer& server, const SparkJob& job) {
       return workload;
   }
   return nullptr;
+}
+
+// The CPUs of pods that were released onto another flavor than the base's.
+int UsedElsewhere(const std::vector<quota::PodPtr>& pods, const api::Workload& base) {
+  int used = 0;
+  for (const quota::PodPtr& pod : pods) {
+    const std::string_view zone = api::Lookup(pod->sized->shape.node_selector, "zone");
+    if (pod->Released() && !zone.empty() && zone != FlavorOf(base)) used += Cpus(pod->Charge());
+  }
+  return used;
 }
 
 }  // namespace
@@ -90,7 +101,8 @@ Broken CheckAtRest(const ApiServer& server, const Kueue& kueue, Controller& cont
     return fmt::format("{} waits and does not say why", name);
   if (!base || excuses.mixed_sizes || drivers > 1 || kueue.queue().has_check) return std::nullopt;
   const int planned = 1 + job.plan()->executors.count;
-  if (held != std::max(used, planned) && !excuses.lost_base) {
+  // A running pod cannot move into the spare room of a base on another flavor.
+  if (held != std::max(used, planned + UsedElsewhere(pods, *base)) && !excuses.lost_base) {
     return fmt::format("leak: {} holds {} CPUs and uses {}", name, held, used);
   }
   const bool may_grow = job.plan()->mode == quota::Mode::kElastic && !controller.holds_growth() &&
