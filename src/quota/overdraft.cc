@@ -38,8 +38,10 @@ void Trim(api::Container& size, const api::Resources& floor, api::Resources& exc
 // A driver is never deleted for quota that it grew into: it shrinks to what its pool still covers.
 bool Shrink(Pass& pass, Seating& seating, const PodPtr& driver) {
   const Pool* pool = seating.Find(driver->pool.str());
-  // If its pool is gone it can move back to the base's, which comes first.
-  if (pool == nullptr && !seating.pools.empty()) pool = &seating.pools.front();
+  // If its pool is gone it can move back to the base's, which comes first, unless it runs
+  // elsewhere.
+  if (pool == nullptr && !seating.pools.empty() && seating.pools.front().Suits(*driver))
+    pool = &seating.pools.front();
   const api::PodSet* granted =
       pass.attempt.base ? pass.attempt.base->Find(api::Role::kDriver) : nullptr;
   if (pool == nullptr || granted == nullptr) return false;

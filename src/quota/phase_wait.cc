@@ -35,16 +35,20 @@ void Create(Pass& pass, api::Workload base) {
   pass.Write(CreateWorkload{std::move(base)}, std::move(note));
 }
 
-// Kueue finishes a Workload that lost its owner, so an orphan's pods need an ownerless one.
+// Kueue finishes a Workload that lost its owner, so an orphan's pods need an ownerless one. So do
+// those of a slice whose successor is gone.
 void ReplaceOrphanedBase(Pass& pass) {
   const auto old = std::ranges::find_if(pass.attempt.finished, [](const WorkloadPtr& workload) {
-    return workload->part != api::Part::kIncrement && FinishReason(*workload) == "OwnerNotFound";
+    const std::string_view reason = FinishReason(*workload);
+    return workload->part != api::Part::kIncrement &&
+           (reason == "OwnerNotFound" || reason == "WorkloadSliceReplaced");
   });
   if (old != pass.attempt.finished.end()) {
     Create(pass, CopyOf(pass, **old, api::Part::kBase, "b" + api::HexDigest((*old)->meta.uid, 4)));
-  } else if (pass.attempt.driver && pass.attempt.driver->gated &&
+  } else if (!pass.IsCluster() && pass.attempt.driver && pass.attempt.driver->gated &&
              pass.HasLasted("ownerless", std::chrono::minutes(1))) {
-    pass.Delete(pass.attempt.driver);  // No job and no base: nothing could ever release it.
+    // No job and no base: nothing could ever release it. A master would only be made again.
+    pass.Delete(pass.attempt.driver);
   }
 }
 

@@ -202,6 +202,39 @@ TEST(Ending, ADeletedJobsPodsAreStoppedUnlessTheyWereOrphaned) {
   EXPECT_THAT(scene.Settle(), IsEmpty());
 }
 
+Scene OrphanedCluster(const std::string& finish_reason) {
+  Scene scene(quota::Mode::kElastic, 1, api::JobKind::kCluster);
+  scene.GateDriver();
+  scene.job_is_gone = true;
+  api::Workload& base = scene.workloads["base"];
+  base.owned = false;
+  base.finalizers.clear();
+  base.Set("Finished", true, finish_reason, "", scene.now);
+  return scene;
+}
+
+TEST(Ending, AnOrphanWhoseSliceHasNoSuccessorGetsANewBase) {
+  EXPECT_THAT(OrphanedCluster("WorkloadSliceReplaced").Settle(), ElementsAre("create 1x1"));
+}
+
+TEST(Ending, AnOrphanedMasterIsNotDeletedOnlyToBeMadeAgain) {
+  Scene scene = OrphanedCluster("FailedToStart");
+  scene.Settle();
+  EXPECT_THAT(scene.After(1h), IsEmpty());
+}
+
+TEST(Ending, ADriverOnAnotherFlavorThanItsBaseVacatesItsEvictedIncrement) {
+  Scene scene;
+  api::Pod& driver = scene.pods["driver"];
+  api::PodShape shape = driver.sized->shape;
+  shape.node_selector["zone"] = "b";
+  driver.sized = api::Share(std::move(shape));
+  driver.pool = scene.workloads["base"].attempt + "-elsewhere";
+  scene.AddAdmitted(1, 1, "b").pod_sets.front().name = "driver";
+  scene.Evict("1");
+  EXPECT_THAT(scene.Settle(), Contains("delete driver"));
+}
+
 TEST(Ending, ADriverThatSlippedIsReportedAndNeverDeleted) {
   Scene scene = Pending();
   scene.pods["driver"].gated = nullptr;
