@@ -80,9 +80,9 @@ void Controller::Reconcile(const SparkJob& job) {
 
 bool Controller::Land(std::size_t index, bool reply_is_lost) {
   const bool landed = server_.Apply(in_flight_[index]);
-  if (reply_is_lost) return landed;
+  // As in OwnWrites, a rejected second try says nothing about a first whose reply was lost.
   jobs_[JobOf(in_flight_[index])].unseen.push_back(in_flight_[index]);
-  Reject(index);
+  if (!reply_is_lost) Reject(index);
   return landed;
 }
 

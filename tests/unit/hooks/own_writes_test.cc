@@ -91,6 +91,11 @@ TEST_F(OwnWritesTest, AWriteWithNoReplyIsRepeatedUntilItsFateIsKnown) {
   EXPECT_EQ(Check(600s), Wait::kForCache);
 }
 
+TEST_F(OwnWritesTest, ARefusedSecondTrySaysNothingAboutTheFirst) {
+  Send({{.status = 0}, {.status = 429}});
+  EXPECT_EQ(Check(), Wait::kForServer);
+}
+
 TEST_F(OwnWritesTest, ACreateThatCameAndWentIsNotAwaitedForEver) {
   cached.reset();
   Send({{.status = 200}, {.status = 404}}, Write::Verb::kCreate);
