@@ -102,10 +102,11 @@ void Release(Pass& pass, Pool& pool, const PodPtr& pod, std::optional<Note> note
 std::vector<PodPtr> SettleUnseated(Pass& pass, Seating& seating, api::Role role) {
   Adopt(pass, seating);
   const WorkloadPtr& base = pass.attempt.base;
-  if (seating.unseated.empty()) {
-    for (const WorkloadPtr& increment : seating.leaving) Refuse(pass, increment);
-    return {};
+  // Pods that slipped past the gate never rested on an increment, so none waits for them.
+  if (std::ranges::all_of(seating.unseated, [](const PodPtr& pod) { return pod->pool.empty(); })) {
+    for (const WorkloadPtr& increment : std::exchange(seating.leaving, {})) Refuse(pass, increment);
   }
+  if (seating.unseated.empty()) return {};
 
   const auto still_holds = [](const WorkloadPtr& workload) {
     return workload && workload->Leaving() && workload->active;

@@ -1,12 +1,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "api/hash.h"
 #include "api/names.h"
 #include "api/strings.h"
 #include "quota/new_workload.h"
 #include "quota/phases.h"
+#include "quota/pod_update.h"
 #include "quota/queue_policy.h"
 
 namespace quota {
@@ -35,6 +37,20 @@ void Create(Pass& pass, api::Workload base) {
   pass.Write(CreateWorkload{std::move(base)}, std::move(note));
 }
 
+// Its pods are running, so it must come back on the flavors that it had.
+api::Workload OnSameFlavors(const Pass& pass, const api::Workload& old) {
+  api::Workload base = CopyOf(pass, old, api::Part::kBase, "b" + api::HexDigest(old.meta.uid, 4));
+  for (const auto& [before, after] : std::views::zip(old.pod_sets, base.pod_sets)) {
+    if (!before.assignment) continue;
+    auto update = FlavorUpdate(*pass.snapshot.catalog, *before.assignment);
+    if (!update) continue;
+    api::PodShape shape = before.sized->shape;
+    shape.node_selector.merge(update->node_selector);
+    after.sized = api::Share(std::move(shape));
+  }
+  return base;
+}
+
 // Kueue finishes a Workload that lost its owner, so an orphan's pods need an ownerless one. So do
 // those of a slice whose successor is gone.
 void ReplaceOrphanedBase(Pass& pass) {
@@ -44,7 +60,7 @@ void ReplaceOrphanedBase(Pass& pass) {
            (reason == "OwnerNotFound" || reason == "WorkloadSliceReplaced");
   });
   if (old != pass.attempt.finished.end()) {
-    Create(pass, CopyOf(pass, **old, api::Part::kBase, "b" + api::HexDigest((*old)->meta.uid, 4)));
+    Create(pass, OnSameFlavors(pass, **old));
   } else if (!pass.IsCluster() && pass.attempt.driver && pass.attempt.driver->gated &&
              pass.HasLasted("ownerless", std::chrono::minutes(1))) {
     // No job and no base: nothing could ever release it. A master would only be made again.

@@ -32,6 +32,12 @@ std::optional<std::string> Merge(api::PodUpdate& into, const api::PodUpdate& mor
   return conflict;
 }
 
+bool IsDnsLabel(std::string_view name) {
+  return !name.empty() && name.size() <= 63 && !name.contains('.');
+}
+
+}  // namespace
+
 std::expected<api::PodUpdate, Obstacle> FlavorUpdate(const api::Catalog& catalog,
                                                      const api::Assignment& assignment) {
   api::PodUpdate update;
@@ -49,12 +55,6 @@ std::expected<api::PodUpdate, Obstacle> FlavorUpdate(const api::Catalog& catalog
   }
   return update;
 }
-
-bool IsDnsLabel(std::string_view name) {
-  return !name.empty() && name.size() <= 63 && !name.contains('.');
-}
-
-}  // namespace
 
 std::expected<api::PodUpdate, Obstacle> UpdateFor(const api::Catalog& catalog,
                                                   const api::Workload& workload,

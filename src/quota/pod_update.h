@@ -14,6 +14,10 @@ struct Obstacle {
   bool lasting = false;  // A conflict, and not a flavor that the cache has yet to show.
 };
 
+// What the flavors of a grant add to its pods.
+std::expected<api::PodUpdate, Obstacle> FlavorUpdate(const api::Catalog& catalog,
+                                                     const api::Assignment& assignment);
+
 // What the flavors and admission checks of a grant add to its pods.
 std::expected<api::PodUpdate, Obstacle> UpdateFor(const api::Catalog& catalog,
                                                   const api::Workload& workload,

@@ -215,8 +215,9 @@ bool Pool::Suits(const api::Pod& pod) const {
   for (const auto& [resource, amount] : room) {
     if (IsDevice(resource) && pod.Charge()[resource] == 0) return false;
   }
-  // A pod that we released elsewhere stays where it was put.
-  return pod.pool.empty() ||
+  // An executor that we released elsewhere stays where it was put. A driver that slipped past the
+  // gate has no flavor's labels, and is too dear to lose for that.
+  return pod.pool.empty() || pod.role == api::Role::kDriver ||
          std::ranges::includes(pod.sized->shape.node_selector, update->node_selector);
 }
 

@@ -223,6 +223,31 @@ TEST(Ending, AnOrphanedMasterIsNotDeletedOnlyToBeMadeAgain) {
   EXPECT_THAT(scene.After(1h), IsEmpty());
 }
 
+TEST(Ending, AnOrphansNewBaseKeepsToTheFlavorOfItsPods) {
+  Scene scene = OrphanedCluster("OwnerNotFound");
+  ASSERT_THAT(scene.Settle(), ElementsAre("create 1x1"));
+  for (const api::PodSet& pod_set : scene.Written().pod_sets) {
+    EXPECT_EQ(pod_set.sized->shape.node_selector, (api::StringMap{{"zone", "a"}}));
+  }
+}
+
+TEST(Ending, ADriverThatSlippedMovesFromItsEvictedIncrementToTheBase) {
+  Scene scene;
+  scene.pods["driver"].pool = scene.workloads["base"].attempt + "-elsewhere";
+  scene.AddAdmitted(1).pod_sets.front().name = "driver";
+  scene.Evict("1");
+  EXPECT_THAT(scene.Settle(), testing::UnorderedElementsAre("release driver", "delete 1"));
+}
+
+TEST(Ending, AnEvictedIncrementDoesNotWaitForAPodThatSlipped) {
+  Scene scene;
+  scene.AddRunning();
+  scene.AddRunning().pool = {};
+  scene.AddAdmitted(1);
+  scene.Evict("1");
+  EXPECT_THAT(scene.Settle(), testing::UnorderedElementsAre("delete 1", "create 1x1"));
+}
+
 TEST(Ending, ADriverOnAnotherFlavorThanItsBaseVacatesItsEvictedIncrement) {
   Scene scene;
   api::Pod& driver = scene.pods["driver"];
