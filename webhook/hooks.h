@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "control/shared_view.h"
-#include "webhook/job_hooks.h"
+#include "webhook/job_mutation.h"
+#include "webhook/job_validation.h"
 #include "webhook/resize_hook.h"
 #include "webhook/route.h"
 #include "webhook/workload_hooks.h"

@@ -1,6 +1,7 @@
 hooks_sources = files(
   'hooks.cc',
-  'job_hooks.cc',
+  'job_mutation.cc',
+  'job_validation.cc',
   'json_patch.cc',
   'pod_hooks.cc',
   'resize_hook.cc',

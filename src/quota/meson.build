@@ -12,6 +12,7 @@ ledger_sources = files(
   'pod_update.cc',
   'pools.cc',
   'queue_policy.cc',
+  'queue_risks.cc',
   'settle.cc',
   'slices.cc',
   'succession.cc',

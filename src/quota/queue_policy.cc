@@ -60,8 +60,6 @@ bool HasWaitedSince(const api::Workload& workload, api::Time before) {
          (requeued == nullptr || requeued->status == "True");
 }
 
-bool Preempts(std::string_view policy) { return !policy.empty() && policy != "Never"; }
-
 }  // namespace
 
 std::expected<api::Priority, std::string> ResolvePriority(
@@ -146,49 +144,6 @@ std::set<std::string> StarvedQueues(const api::Catalog& catalog,
     }
   }
   return starved;
-}
-
-std::optional<std::string> FindRiskOfGrowth(const api::Catalog& catalog,
-                                            std::string_view cluster_queue, Mode mode) {
-  const api::QueuePolicy* policy = api::Find(catalog.cluster_queues, cluster_queue);
-  if (mode != Mode::kElastic || policy == nullptr || policy->cohort.empty() ||
-      policy->reclaim_within_cohort != "Any") {
-    return std::nullopt;
-  }
-  return fmt::format(
-      "ClusterQueue {} has reclaimWithinCohort: Any, so this job's growth can evict another "
-      "queue's drivers; use LowerPriority",
-      cluster_queue);
-}
-
-std::vector<std::string> QueueRisks(const api::Catalog& catalog, const api::Job& job,
-                                    const Plan& plan, bool can_suspend) {
-  const api::LocalQueue* local = catalog.FindLocalQueue(job.meta.ns, job.queue);
-  if (local == nullptr) {
-    return {fmt::format("LocalQueue {} does not exist in namespace {}; the job waits until it does",
-                        api::Quote(job.queue), job.meta.ns)};
-  }
-  const api::QueuePolicy* policy = api::Find(catalog.cluster_queues, local->cluster_queue);
-  if (policy == nullptr) return {};
-
-  std::vector<std::string> risks;
-  const bool shares = !policy->cohort.empty();
-  if (auto risk = FindRiskOfGrowth(catalog, local->cluster_queue, plan.mode))
-    risks.push_back(std::move(*risk));
-  const bool preemptible =
-      Preempts(policy->within_queue) ||
-      (shares && std::ranges::any_of(catalog.cluster_queues, [policy](const auto& other) {
-         return &other.second != policy && other.second.cohort == policy->cohort &&
-                Preempts(other.second.reclaim_within_cohort);
-       }));
-  if (preemptible && job.kind == api::JobKind::kApplication && !plan.restarts_on_eviction &&
-      !can_suspend) {
-    risks.push_back(fmt::format(
-        "ClusterQueue {} can preempt this application, which then fails; set "
-        "spec.applicationTolerations.restartConfig.restartPolicy to OnFailure to queue it again",
-        local->cluster_queue));
-  }
-  return risks;
 }
 
 }  // namespace quota

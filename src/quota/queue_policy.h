@@ -30,12 +30,4 @@ std::optional<std::string> FindBeyondReach(const api::Catalog& catalog,
 std::set<std::string> StarvedQueues(const api::Catalog& catalog,
                                     const std::vector<WorkloadPtr>& workloads, api::Time before);
 
-// Why growth in this ClusterQueue could evict a base, if it could.
-std::optional<std::string> FindRiskOfGrowth(const api::Catalog& catalog,
-                                            std::string_view cluster_queue, Mode mode);
-
-// What the user should know of the queue's policy before the job runs.
-std::vector<std::string> QueueRisks(const api::Catalog& catalog, const api::Job& job,
-                                    const Plan& plan, bool can_suspend);
-
 }  // namespace quota

@@ -6,7 +6,7 @@
 
 #include "api/names.h"
 #include "quota/phases.h"
-#include "quota/queue_policy.h"
+#include "quota/queue_risks.h"
 
 namespace quota {
 namespace {

@@ -5,7 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "require.h"
-#include "webhook/job_hooks.h"
+#include "webhook/job_mutation.h"
+#include "webhook/job_validation.h"
 #include "webhook/pod_hooks.h"
 #include "webhook/resize_hook.h"
 #include "webhook/status_hook.h"

@@ -1,7 +1,7 @@
-#include "webhook/job_hooks.h"
-
 #include "api/names.h"
 #include "tests/unit/hooks/reviews.h"
+#include "webhook/job_mutation.h"
+#include "webhook/job_validation.h"
 #include "webhook/workload_hooks.h"
 
 namespace hooks_test {

@@ -1,2 +1,6 @@
-sources = files('job_hooks_test.cc', 'own_writes_test.cc', 'pod_hooks_test.cc')
+sources = files(
+  'job_hooks_test.cc',
+  'own_writes_test.cc',
+  'pod_hooks_test.cc',
+)
 needs = [hooks_dep]

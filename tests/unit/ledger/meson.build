@@ -2,6 +2,7 @@ sources = files(
   'base_test.cc',
   'growth_test.cc',
   'queue_policy_test.cc',
+  'queue_risks_test.cc',
   'scene.cc',
   'simulation_test.cc',
   'wishes_test.cc',

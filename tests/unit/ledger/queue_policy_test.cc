@@ -57,20 +57,5 @@ TEST(ResolvePriority, FollowsKueuesOrder) {
   EXPECT_EQ(resolve("a", "b"), 100);
 }
 
-TEST(QueueRisks, NameThePolicyAndTheFix) {
-  Scene scene;
-  const auto risks = [&scene] {
-    return quota::QueueRisks(scene.catalog, scene.job, scene.plan, false);
-  };
-  api::QueuePolicy& policy = scene.catalog.cluster_queues[sim::kQueue];
-  EXPECT_THAT(risks(), IsEmpty());
-  policy.within_queue = "LowerPriority";
-  EXPECT_THAT(risks(), ElementsAre(HasSubstr("restartPolicy")));
-  scene.plan.restarts_on_eviction = true;
-  policy.cohort = "all";
-  policy.reclaim_within_cohort = "Any";
-  EXPECT_THAT(risks(), ElementsAre(HasSubstr("reclaimWithinCohort")));
-}
-
 }  // namespace
 }  // namespace ledger_test

@@ -1,4 +1,4 @@
-// The hooks on SparkApplications and SparkClusters.
+// The validating hook on SparkApplications and SparkClusters.
 #pragma once
 
 #include <expected>
@@ -11,13 +11,6 @@
 #include "webhook/review.h"
 
 namespace webhook {
-
-// Gives a new job with no queue label the default queue, where there is one.
-Verdict DefaultQueue(const Review& review, const api::Settings& settings,
-                     const api::Catalog& catalog);
-
-// Marks a queued job's future pods. A job that will be refused is left alone.
-Verdict MarkJob(const Review& review, const api::Settings& settings);
 
 // What CheckJob may ask the cluster. An error is a message.
 struct JobLookups {
