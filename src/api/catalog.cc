@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 
+#include "api/quantity.h"
 #include "api/strings.h"
 
 namespace api {
@@ -11,13 +13,14 @@ namespace {
 
 // Reads one member of each entry in a flavor's `resources` list.
 Resources Column(Json resources, std::string_view member) {
-  std::string quantities;
+  Resources column;
   for (const Json resource : resources.Items()) {
-    quantities += fmt::format("{}{}:{}", quantities.empty() ? "" : ",",
-                              Quote(resource["name"].Text()), resource[member].Dump());
+    const std::string_view name = resource["name"].Text();
+    const auto amount = ParseAmount(name, resource[member]);
+    if (amount || amount.error() == QuantityError::kOverflow)
+      column.Set(name, amount.value_or(std::numeric_limits<std::int64_t>::max()));
   }
-  const auto document = JsonDocument::Parse("{" + quantities + "}");
-  return document ? DecodeResources(document->Root()) : Resources();
+  return column;
 }
 
 }  // namespace
@@ -36,12 +39,14 @@ QueuePolicy DecodeQueuePolicy(Json object) {
   const Json spec = object["spec"];
   QueuePolicy policy{.cohort = spec["cohortName"].String(),
                      .within_queue = spec["preemption"]["withinClusterQueue"].String(),
-                     .reclaim_within_cohort = spec["preemption"]["reclaimWithinCohort"].String()};
+                     .reclaim_within_cohort = spec["preemption"]["reclaimWithinCohort"].String(),
+                     .parent = spec["parentName"].String()};
   for (const Json group : spec["resourceGroups"].Items()) {
     for (const Json flavor : group["flavors"].Items()) {
       const std::string name = flavor["name"].String();
       policy.nominal[name] = Column(flavor["resources"], "nominalQuota");
       policy.borrowing_limit[name] = Column(flavor["resources"], "borrowingLimit");
+      policy.lending_limit[name] = Column(flavor["resources"], "lendingLimit");
     }
   }
   return policy;

@@ -28,6 +28,8 @@ struct QueuePolicy {
   ByName<Resources> borrowing_limit;  // By flavor; only the resources that have one.
   std::string within_queue;           // The preemption policies.
   std::string reclaim_within_cohort;
+  ByName<Resources> lending_limit;  // As borrowing_limit.
+  std::string parent;               // Of a Cohort.
 
   [[nodiscard]] bool Covers(std::string_view resource) const;
   bool operator==(const QueuePolicy&) const = default;
