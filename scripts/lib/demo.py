@@ -175,7 +175,8 @@ def quote(message: str) -> None:
 
 def one_that_is_refused(space: Space) -> None:
     heading("3. An application that is refused")
-    say("adhoc turns on dynamic allocation without saying how it should be charged:")
+    space.settings(defaultMode="none")
+    say("The admin sets defaultMode to none, and adhoc does not say how its dynamic allocation is charged:")
     quote(space.refusal(dynamic("adhoc", 1, 8)))
 
 

@@ -12,11 +12,12 @@ namespace api {
 
 struct Settings {
   // Choosing jobs.
-  std::string default_mode;  // "elastic", "reserve-max", or empty to refuse.
+  std::string default_mode = "elastic";  // Or "reserve-max", or empty to refuse.
   bool manage_jobs_without_queue_name = false;
   std::string managed_namespace_selector;
   std::vector<std::string> label_keys_to_copy;
   bool operator_makes_workloads = false;
+  bool refuse_inadmissible_jobs = false;
   Duration delete_after_deactivated{};  // Zero keeps the job.
 
   // Elastic quota.

@@ -36,8 +36,6 @@ struct Plan {
   // The JSON of an executor pod as Spark or the operator would create it, with a generateName, for
   // a dry run through the cluster's admission chain. Empty in driver-only mode.
   std::string executor_probe;
-  // Whether an evicted driver gets another attempt from the operator's restart policy.
-  bool restarts_on_eviction = false;
 
   std::vector<std::string> warnings;
   std::vector<Problem> errors;  // If there are any, the other members mean nothing.

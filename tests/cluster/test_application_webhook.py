@@ -9,7 +9,12 @@ from harness.objects import ELASTIC, QUEUED, RESERVE_MAX, dig, merged, pod_sets
 NOT_PODS = [{"spark.master": "spark://elsewhere:7077"}, {"spark.kubernetes.driver.master": "local[*]"}]
 
 
-def test_dynamic_allocation_without_an_annotation_is_refused_naming_both(ns):
+def test_dynamic_allocation_without_an_annotation_is_elastic(ns):
+    assert ns.create(dynamic("etl", 1, 4), dry_run=True)["metadata"]["annotations"][ELASTIC] == "true"
+
+
+def test_with_no_default_mode_it_is_refused_naming_both_annotations(ns):
+    ns.settings(defaultMode="none")
     message = ns.refusal(dynamic("etl", 1, 4))
     for word in ("etl", "spark.dynamicAllocation.enabled", RESERVE_MAX, ELASTIC):
         assert word in message
@@ -20,7 +25,8 @@ def test_reserving_without_a_maximum_is_refused(ns):
 
 
 def test_the_older_api_version_is_checked_too(ns):
-    assert RESERVE_MAX in ns.refusal(merged(dynamic("etl", 1, 4), {"apiVersion": "spark.apache.org/v1beta1"}))
+    older = merged(reserve_max("etl", 1, None), {"apiVersion": "spark.apache.org/v1beta1"})
+    assert "maxExecutors" in ns.refusal(older)
 
 
 def test_a_refusal_names_every_bad_key_with_its_value(ns):
@@ -31,8 +37,8 @@ def test_a_refusal_names_every_bad_key_with_its_value(ns):
 
 def test_an_edit_is_checked_like_a_submission(ns, hand):
     job = ns.submit(application("etl", 2))
-    with pytest.raises(ApiError, match=RESERVE_MAX):
-        job.configure({"spark.dynamicAllocation.enabled": "true"})
+    with pytest.raises(ApiError, match="1536m"):
+        job.configure({"spark.executor.memory": "1.5g"})
 
 
 @pytest.mark.parametrize("conf", NOT_PODS, ids=["standalone", "local"])

@@ -48,9 +48,9 @@ def test_a_missing_file_does_not_hide_the_others(tmp_path):
 def test_flags_stand_for_the_admins_settings():
     application = merged(vector_applications()[0], {"spec": {"sparkConf": {"spark.dynamicAllocation.enabled": "true"}}})
     text = json.dumps(application)
-    assert run("-", text=text).returncode == 1
-    assert run("--default-mode", "elastic", "-", text=text).returncode == 0
-    assert run("--default-mode", "elastic", "--operator-makes-workloads", "-", text=text).returncode == 1
+    assert run("-", text=text).returncode == 0
+    assert run("--default-mode", "none", "-", text=text).returncode == 1
+    assert run("--operator-makes-workloads", "-", text=text).returncode == 1
     assert run("--default-mode", "fixed", "-", text=text).returncode == 2
 
 

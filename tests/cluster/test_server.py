@@ -196,7 +196,7 @@ def test_an_api_server_that_the_given_authority_did_not_sign_is_refused(cluster,
 def test_no_token_key_or_secret_reaches_a_log_an_event_a_metric_or_an_error(ns, api, product):
     product.restart("--log-level=debug")
     conf = {"spark.hadoop.fs.s3a.secret.key": "hunter2-hunter2"}
-    refusal = ns.refusal(dynamic("refused", minimum=1, maximum=2, conf=conf))
+    refusal = ns.refusal(dynamic("refused", minimum=3, maximum=2, conf=conf))
     ns.queue()
     ns.submit(application("etl", instances=1, conf=conf)).wait_running(1)
     data = secret_data(api)

@@ -15,7 +15,7 @@ namespace {
 struct Flags {
   std::vector<std::string> files;
   std::string output = "text";
-  std::string default_mode = "none";
+  std::string default_mode = "elastic";
   bool operator_makes_workloads = false;
 };
 

@@ -19,15 +19,6 @@ using spark::Conf;
 
 constexpr char kInitExecutorsField[] = "spec.applicationTolerations.instanceConfig.initExecutors";
 
-// An eviction deletes the driver, which the operator counts as a plain failure.
-bool RestartsOnEviction(Json spec) {
-  const Json restart = spec["applicationTolerations"]["restartConfig"];
-  const std::string_view policy = restart["restartPolicy"].Text();
-  return (policy == "Always" || policy == "OnFailure") &&
-         restart["maxRestartAttempts"].Integer().value_or(1) > 0 &&
-         restart["maxRestartOnFailure"].Integer().value_or(1) > 0;
-}
-
 // The operator fails an application that does not reach this many executors in time.
 std::int32_t InitExecutors(Json spec) {
   const auto count = spec["applicationTolerations"]["instanceConfig"]["initExecutors"].Integer();
@@ -189,7 +180,6 @@ ExplainedPlan PlanApplication(Json object, const Conf& conf, const PlanOptions& 
                     kInitExecutorsField, init, *explained.most_executors));
   }
   explained.plan.driver = {.count = 1, .sized = api::Share(std::move(driver.shape))};
-  explained.plan.restarts_on_eviction = RestartsOnEviction(spec);
   explained.driver_terms = std::move(driver.terms);
   return explained;
 }

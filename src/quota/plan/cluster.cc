@@ -89,7 +89,6 @@ ExplainedPlan PlanCluster(api::Json object, const spark::Conf& conf, const PlanO
   plan.executor_probe = spark::ProbeJson(object, api::JobKind::kCluster, conf, worker);
   plan.driver = {.count = 1, .sized = api::Share(std::move(master.shape))};
   plan.executors.sized = api::Share(std::move(worker.shape));
-  plan.restarts_on_eviction = true;  // Its StatefulSets make the pods again.
   return explained;
 }
 

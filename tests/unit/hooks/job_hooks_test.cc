@@ -75,9 +75,10 @@ TEST_F(JobHooks, MarkFuturePodsAndAddNoTemplate) {
 
 TEST_F(JobHooks, TheAdminsDefaultModeIsWrittenOnTheJob) {
   application["metadata"].erase("annotations");
+  settings.default_mode = "";
   EXPECT_FALSE(Mark(application).patched);
   EXPECT_THAT(Check(application).refusal, HasSubstr(names::kElasticAnnotation));
-  settings.default_mode = "elastic";
+  settings = {};
   const json marked = Mark(application).object;
   EXPECT_EQ(marked["metadata"]["annotations"], json({{names::kElasticAnnotation, "true"}}));
   EXPECT_EQ(marked["spec"]["sparkConf"]["spark.kubernetes.allocation.maxPendingPods"], "200");

@@ -378,19 +378,11 @@ TEST(Application, TheModeSetsTheBaseAndTheThreshold) {
   }
 }
 
-TEST(Application, KnowsWhenSparkWritesOffAndTheOperatorRestarts) {
+TEST(Application, KnowsWhenSparkWritesOff) {
   EXPECT_EQ(Object().Plan().write_off_after, std::nullopt);
   EXPECT_EQ(
       Object("da.enabled=true;da.executorIdleTimeout=2min", "", kElastic).Plan().write_off_after,
       std::chrono::minutes(2));
-  const auto restarts = [](const std::string& config) {
-    return Object("", R"("applicationTolerations":{"restartConfig":{)" + config + "}},")
-        .Plan()
-        .restarts_on_eviction;
-  };
-  EXPECT_TRUE(restarts(R"("restartPolicy":"OnFailure")"));
-  EXPECT_FALSE(restarts(R"("restartPolicy":"OnInfrastructureFailure")"));
-  EXPECT_FALSE(restarts(R"("restartPolicy":"Always","maxRestartAttempts":0)"));
 }
 
 TEST(Application, TheProbeIsThePlannedPodWithItsWholeTemplate) {

@@ -18,8 +18,9 @@ TEST(ParseSettings, ReadsValuesAsPeopleTypeThem) {
     std::string value;
     Settings want;
   } cases[] = {
-      {"defaultMode", "Elastic\n", {.default_mode = "elastic"}},
-      {"defaultMode", "none", {}},
+      {"defaultMode", "Reserve-Max\n", {.default_mode = "reserve-max"}},
+      {"defaultMode", "none", {.default_mode = ""}},
+      {"defaultMode", "", {.default_mode = "elastic"}},
       {"manageJobsWithoutQueueName", "yes", {.manage_jobs_without_queue_name = true}},
       {"managedJobsNamespaceSelector", selector, {.managed_namespace_selector = selector}},
       {"labelKeysToCopy", "team, x.io/cost,\n", {.label_keys_to_copy = {"team", "x.io/cost"}}},
