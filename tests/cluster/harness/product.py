@@ -38,6 +38,7 @@ class Replica:
         self.kubeconfig = kubeconfig
         self.webhook_port = webhook_port
         self.probe_port = probe_port
+        self.binary = BINARY
         self.flags = ()
 
     def start(self, *flags, env=None):
@@ -55,7 +56,7 @@ class Replica:
         }
         given = {flag.partition("=")[0] for flag in flags}
         ours = [f"{flag}={value}" for flag, value in defaults.items() if flag not in given]
-        self.process.start([BINARY, "serve", *ours, *flags], env)
+        self.process.start([self.binary, "serve", *ours, *flags], env)
 
     def get(self, path):
         """The status and body of a request to the probe port."""

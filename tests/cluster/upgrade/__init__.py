@@ -1,0 +1,1 @@
+"""Upgrading from the first release, and recording what that release stores."""

@@ -1,0 +1,104 @@
+"""A rolling upgrade from the first release to this checkout, with jobs under way."""
+
+from harness import application, stays, wait_equal, wait_for
+from harness.auditor import held
+from harness.files import BINARY
+from harness.objects import gates, is_deleting, is_true, labels, name, phase, uid
+from harness.product import NAMESPACE
+from harness.resizing import wait_size, wish
+
+from .population import HELD, Population
+from .release import install_release
+
+
+def standing(obj):
+    """What an upgrade must leave alone."""
+    if obj["kind"] == "Pod":
+        return name(obj), is_deleting(obj), phase(obj), gates(obj), labels(obj).get("spark-kueue/pool")
+    return name(obj), is_deleting(obj), is_true(obj, "Finished"), is_true(obj, "Evicted"), held(obj)
+
+
+def certificates(api):
+    secret = api.get("Secret", "spark-kueue-certs", NAMESPACE)
+    assert secret["data"]
+    return uid(secret), secret["data"]
+
+
+def roll_out(product):
+    """In a Deployment's order: the new manifests, a new replica beside the old one, and then the new one alone."""
+    product.install()
+    successor = product.add_replica()
+    assert product.stop() == 0
+    product.binary = BINARY
+    assert product.leader() is successor
+    wait_equal(
+        lambda: successor.metric("quota_held", resource="cpu"), sum(HELD.values()), "the new leader to see all quota"
+    )
+
+
+def upgrade_changes_nothing(ns, population):
+    wait_equal(population.usage, sum(HELD.values()))
+    start = len(ns.cluster.history.changes(ns.name))
+    before = {uid(obj): standing(obj) for kind in ("Pod", "Workload") for obj in ns.list(kind)}
+    excesses = len(ns.audit())
+
+    roll_out(ns.cluster.product)
+    # Longer than `linger`, after which quota that the new leader took for spare would go.
+    stays(lambda: population.usage() == sum(HELD.values()), 4)
+
+    for obj, deleted in ns.cluster.history.changes(ns.name)[start:]:
+        assert not deleted, name(obj)
+        assert standing(obj) == before.get(uid(obj))
+    assert population.held() == HELD
+    assert len(ns.audit()) == excesses
+
+
+def those_that_waited_get_room(ns, jobs, queues):
+    driver = jobs["waiting"].driver()
+    queues["waiting"].set_quota(3)
+    assert uid(jobs["waiting"].wait_running(2).driver()) == uid(driver)
+
+    (executor,) = jobs["resizing"].running()
+    assert wish(ns.api, executor)
+    queues["resizing"].set_quota(8)
+    wait_size(ns.api, executor, 3)
+    wait_for(lambda: not wish(ns.api, executor))
+    jobs["resizing"].wait_held(4)
+
+    queues["starved"].set_quota(8)
+    jobs["starved"].wait_running(4, gated=0)
+    queues["starved"].wait_usage(5)
+
+
+def running_jobs_grow_and_shrink(jobs):
+    for executors in (5, 2):
+        for job in (jobs["elastic"], jobs["sliced"], jobs["cluster"]):
+            job.want(executors)
+            job.wait_running(executors, gated=0).wait_held(1 + executors)
+    jobs["reserved"].want(3)
+    jobs["reserved"].wait_running(3, gated=0).wait_held(4)
+
+
+def test_jobs_go_on_through_an_upgrade(private_cluster, new_space):
+    cluster = private_cluster(product=False)
+    install_release(cluster)
+    ns = new_space(cluster)
+    population = Population(ns)
+    jobs = population.jobs
+    secret = certificates(ns.api)
+    drivers = {uid(job.driver()) for job in jobs.values()}
+
+    upgrade_changes_nothing(ns, population)
+    those_that_waited_get_room(ns, jobs, population.queues)
+    running_jobs_grow_and_shrink(jobs)
+    assert {uid(job.driver()) for job in jobs.values()} == drivers
+    jobs["new"] = ns.submit(application("new", 1)).wait_running(1)
+    jobs["new"].wait_held(2)
+    # Not by ==, whose failure would print the private keys.
+    kept = certificates(ns.api) == secret
+    assert kept, "the certificate Secret was replaced or changed"
+
+    jobs.pop("cluster").delete()
+    for job in jobs.values():
+        job.finish()
+    wait_equal(population.usage, 0, "all quota to return")
