@@ -5,6 +5,7 @@ sources = files(
   'queue_risks_test.cc',
   'scene.cc',
   'simulation_test.cc',
+  'stored_format_test.cc',
   'wishes_test.cc',
 )
 needs = [simulation_dep]

@@ -1,0 +1,241 @@
+// What the first release left in a cluster, as recorded in tests/vectors/format-1.
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "api/resize.h"
+#include "quota/new_workload.h"
+#include "quota/pod_sets_hash.h"
+#include "quota/pools.h"
+#include "quota/settle.h"
+
+namespace {
+
+using namespace std::chrono_literals;
+using api::Json;
+
+// The names are spelled out here, so that a change to api/names.h cannot pass unnoticed.
+std::string_view Label(Json object, std::string_view key) {
+  return object["metadata"]["labels"][key].Text();
+}
+
+std::string_view Annotation(Json object, std::string_view key) {
+  return object["metadata"]["annotations"][key].Text();
+}
+
+std::string Name(Json object) { return object["metadata"]["name"].String(); }
+
+class StoredFormat : public testing::Test {
+ protected:
+  void SetUp() override {
+    std::ifstream objects("tests/vectors/format-1/objects.jsonl");
+    for (std::string line; std::getline(objects, line);) {
+      documents_.push_back(api::JsonDocument::Parse(line).value());
+    }
+    std::string time;
+    std::ifstream("tests/vectors/format-1/time.txt") >> time;
+    recorded_at_ = api::ParseTime(time).value_or(api::Time());
+    ASSERT_NE(recorded_at_, api::Time());
+    ASSERT_FALSE(documents_.empty());
+  }
+
+  [[nodiscard]] api::Time RecordedAt() const { return recorded_at_; }
+
+  [[nodiscard]] std::vector<Json> All(std::string_view kind) const {
+    std::vector<Json> found;
+    for (const api::JsonDocument& document : documents_) {
+      if (document.Root()["kind"].Text() == kind) found.push_back(document.Root());
+    }
+    EXPECT_FALSE(found.empty()) << kind;
+    return found;
+  }
+
+  [[nodiscard]] std::shared_ptr<const api::Catalog> Catalog() const {
+    api::Catalog catalog;
+    for (const Json each : All("ResourceFlavor")) {
+      catalog.flavors[Name(each)] = api::DecodeFlavor(each);
+    }
+    for (const Json each : All("ClusterQueue")) {
+      catalog.cluster_queues[Name(each)] = api::DecodeQueuePolicy(each);
+    }
+    for (const Json each : All("LocalQueue")) {
+      catalog.local_queues[each["metadata"]["namespace"].String() + "/" + Name(each)] =
+          api::DecodeLocalQueue(each);
+    }
+    return std::make_shared<const api::Catalog>(std::move(catalog));
+  }
+
+  // As a new leader would see each job.
+  [[nodiscard]] std::map<api::JobKey, quota::Snapshot> Snapshots() const {
+    std::map<api::JobKey, quota::Snapshot> snapshots;
+    for (const api::JobKind kind : {api::JobKind::kApplication, api::JobKind::kCluster}) {
+      for (const Json object : All(api::KindName(kind))) {
+        const auto job = std::make_shared<const api::Job>(api::DecodeJob(object, kind));
+        snapshots[job->Key()].job = job;
+        snapshots[job->Key()].plan =
+            std::make_shared<const quota::Plan>(quota::MakePlan(object, kind));
+      }
+    }
+    for (const Json object : All("Pod")) {
+      const auto pod = std::make_shared<const api::Pod>(api::DecodePod(object));
+      snapshots[pod->Job()].pods.push_back(pod);
+    }
+    for (const Json object : All("Workload")) {
+      const auto workload = std::make_shared<const api::Workload>(api::DecodeWorkload(object));
+      snapshots[workload->job].workloads.push_back(workload);
+    }
+    const auto parsed = api::ParseSettings(All("ConfigMap").at(0)["data"].Strings(), {});
+    EXPECT_TRUE(parsed.problems.empty());
+    for (auto& [key, snapshot] : snapshots) {
+      snapshot.key = key;
+      snapshot.catalog = Catalog();
+      snapshot.settings = parsed.settings;
+    }
+    return snapshots;
+  }
+
+ private:
+  std::vector<api::JsonDocument> documents_;
+  api::Time recorded_at_;
+};
+
+TEST_F(StoredFormat, JobsAreStillMarkedAndCanBePlanned) {
+  for (const auto& [key, snapshot] : Snapshots()) {
+    SCOPED_TRACE(key.name);
+    ASSERT_EQ(snapshot.job == nullptr, key.name == "orphan");
+    if (!snapshot.job) continue;
+    EXPECT_TRUE(snapshot.job->marked);
+    EXPECT_NE(snapshot.catalog->FindPolicy(key.ns, snapshot.job->queue), nullptr);
+    EXPECT_TRUE(snapshot.plan->errors.empty());
+  }
+}
+
+TEST_F(StoredFormat, PodsDecodeWhole) {
+  for (const Json object : All("Pod")) {
+    SCOPED_TRACE(Name(object));
+    const api::Pod pod = api::DecodePod(object);
+    EXPECT_TRUE(pod.queued);
+    EXPECT_EQ(api::RoleName(pod.job_kind, pod.role), Label(object, "spark-role"));
+    EXPECT_EQ(pod.pool.str(), Label(object, "spark-kueue/pool"));
+    EXPECT_EQ(pod.gated != nullptr, pod.pool.empty());
+    EXPECT_EQ(pod.asks_for ? std::to_string(*pod.asks_for) : "",
+              Label(object, "spark-kueue/asks-for"));
+  }
+}
+
+TEST_F(StoredFormat, WishesDecodeWhole) {
+  int wishes = 0;
+  for (const Json object : All("Pod")) {
+    const api::Pod pod = api::DecodePod(object);
+    const auto wish = pod.resizing ? pod.resizing->wish : std::nullopt;
+    EXPECT_EQ(wish ? api::ToJson(*wish) : "", Annotation(object, "spark-kueue/resize-wish"));
+    wishes += wish ? 1 : 0;
+  }
+  EXPECT_GT(wishes, 0);
+}
+
+TEST_F(StoredFormat, WorkloadsDecodeWhole) {
+  std::set<std::string> parts;
+  for (const Json object : All("Workload")) {
+    SCOPED_TRACE(Name(object));
+    const api::Workload workload = api::DecodeWorkload(object);
+    parts.emplace(api::PartName(workload.part));
+    EXPECT_TRUE(workload.Ours());
+    EXPECT_EQ(api::PartName(workload.part), Label(object, "spark-kueue/part"));
+    EXPECT_EQ(workload.attempt, Label(object, "spark-kueue/attempt"));
+    EXPECT_EQ(api::ToString(workload.job), Annotation(object, "spark-kueue/job"));
+    EXPECT_THAT(workload.annotations,
+                testing::IsSupersetOf(object["metadata"]["annotations"].Strings()));
+
+    api::Resources charged;
+    for (const Json each : object["status"]["admission"]["podSetAssignments"].Items()) {
+      charged += api::DecodeResources(each["resourceUsage"]);
+    }
+    if (workload.Reserved()) {
+      EXPECT_EQ(api::ToString(workload.Total()), api::ToString(charged));
+    }
+  }
+  EXPECT_THAT(parts, testing::ElementsAre("base", "increment", "slice"));
+}
+
+TEST_F(StoredFormat, PodSetsHashesAreTheSame) {
+  for (const Json object : All("Workload")) {
+    // The webhook writes the hash, and sees only the bases that have a job.
+    if (Label(object, "spark-kueue/part") != "base" || !api::FindJobOwner(object)) continue;
+    const auto ready = Annotation(object, "spark.operator/kueue-pods-ready-executor");
+    EXPECT_EQ(quota::PodSetsHash(object["spec"]["podSets"], ready),
+              Annotation(object, "spark-kueue/pod-sets-hash"))
+        << Name(object);
+  }
+}
+
+// An increment's hash is checked by the last test: a pending one is replaced if it differs.
+TEST_F(StoredFormat, PlanHashesAreTheSame) {
+  for (const auto& [key, snapshot] : Snapshots()) {
+    for (const auto& workload : snapshot.workloads) {
+      if (!snapshot.plan || workload->part == api::Part::kIncrement) continue;
+      EXPECT_EQ(quota::PlanHash(*snapshot.plan), workload->Annotation("spark-kueue/plan-hash"))
+          << workload->meta.name;
+    }
+  }
+}
+
+TEST_F(StoredFormat, AttemptIdsAndPoolNamesAreTheSame) {
+  for (const auto& [key, snapshot] : Snapshots()) {
+    SCOPED_TRACE(key.name);
+    // Another id for the driver would make a second attempt beside that of the Workloads.
+    const auto attempts = quota::GroupAttempts(snapshot);
+    ASSERT_EQ(attempts.size(), 1);
+    EXPECT_EQ(attempts[0].id, snapshot.workloads.at(0)->attempt);
+
+    std::set<std::string> computed;
+    for (const api::Role role : {api::Role::kDriver, api::Role::kExecutor}) {
+      for (const auto& pool : quota::Seat(snapshot, attempts[0], role).pools) {
+        computed.insert(pool.name);
+      }
+    }
+    std::set<std::string> stored;
+    for (const auto& pod : snapshot.pods) {
+      if (!pod->pool.empty()) stored.insert(pod->pool.str());
+    }
+    EXPECT_EQ(computed, stored);
+  }
+}
+
+// Conditions and annotations may be brought up to date, as long as the quota stays.
+bool Disturbs(const quota::Change& change) {
+  return std::visit(
+      [](const auto& write) {
+        if constexpr (requires { write.after.Total(); }) {
+          return write.after.Total() != write.before->Total() || write.after.Finished() ||
+                 !write.after.active;
+        } else {
+          return true;
+        }
+      },
+      change);
+}
+
+TEST_F(StoredFormat, ANewLeaderLeavesEverythingInPlace) {
+  for (const auto& [key, snapshot] : Snapshots()) {
+    quota::Outcome outcome;
+    // Also later, when the timers for spare quota and overdraft have run out but no wish has.
+    for (const auto later : {0min, 2min}) {
+      SCOPED_TRACE(key.name + " after " + api::FormatDuration(later));
+      outcome = quota::Settle(snapshot, std::move(outcome.memory), RecordedAt() + later);
+      EXPECT_EQ(quota::StateName(outcome.report.state),
+                key.name == "waiting" ? "waiting" : "running");
+      EXPECT_EQ(outcome.report.overdraft, 0);
+      for (const auto& action : outcome.actions) {
+        EXPECT_FALSE(Disturbs(action.change))
+            << "change " << action.change.index() << " of " << quota::Target(action.change).name;
+      }
+    }
+  }
+}
+
+}  // namespace
