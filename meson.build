@@ -35,7 +35,7 @@ openssl = dependency('openssl', include_type: 'system')
 spdlog = dependency('spdlog', include_type: 'system')
 yaml_cpp = dependency('yaml-cpp', include_type: 'system')
 prometheus = dependency('prometheus-cpp-core', include_type: 'system')
-foreach header : ['CLI/CLI.hpp', 'httplib.h', 'nlohmann/json.hpp', 'rapidjson/document.h']
+foreach header : ['CLI/CLI.hpp', 'boost/beast.hpp', 'httplib.h', 'nlohmann/json.hpp', 'rapidjson/document.h']
   cpp.has_header(header, required: true, args: prefix == '' ? [] : ['-isystem', prefix / 'include'])
 endforeach
 

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "webhook/server/framing.h"
-#include "webhook/server/responder.h"
 
 namespace {
 
@@ -39,20 +38,14 @@ Reading Read(std::string_view bytes, std::size_t step) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  static const webhook::Responder kResponder(
-      [](auto, auto, const std::string&) { return webhook::HttpResponse{.body = "ok"}; });
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   const Reading whole = Read(bytes, size);
   Require(Read(bytes, 1) == whole && Read(bytes, 7) == whole);
   Require(whole.refusal == 0 || whole.refusal / 100 == 4);
 
   for (const webhook::HttpRequest& request : whole.requests) {
-    Require(request.line.find_first_of("\r\n") == std::string::npos);
-    Require(bytes.contains(request.body));
-    // Exactly one response, and an error always closes.
-    const auto output = kResponder.Respond(request);
-    Require(output.bytes.rfind("HTTP/1.1 ") == 0);
-    Require(output.last == output.bytes.contains("Connection: close"));
+    Require(request.path.find_first_of("\r\n?") == std::string::npos);
+    Require(bytes.contains(request.method + ' ' + request.path) && bytes.contains(request.body));
   }
   return 0;
 }

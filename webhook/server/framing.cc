@@ -1,11 +1,16 @@
 #include "webhook/server/framing.h"
 
-#include <algorithm>
-#include <charconv>
+#include <fmt/format.h>
+
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
 #include <utility>
 
 namespace webhook {
 namespace {
+
+namespace http = boost::beast::http;
+using boost::beast::iequals;
 
 constexpr Refusal kMalformed{400, "malformed", "The request is not HTTP/1.1."};
 constexpr Refusal kBadLength{400, "malformed", "Content-Length must be one whole number."};
@@ -14,87 +19,80 @@ constexpr Refusal kTooLarge{413, "too_large", "The body is larger than 7 MiB."};
 constexpr Refusal kCompressed{415, "compressed", "Send the body without Content-Encoding."};
 constexpr Refusal kLongHead{431, "too_large", "The headers are larger than 16 KiB."};
 
-bool IsControl(char c) { return (c >= 0 && c < ' ' && c != '\t') || c == '\x7f'; }
-
-bool Is(std::string_view text, std::string_view lower_case) {
-  return std::ranges::equal(text, lower_case, [](char c, char lower) {
-    return (c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c) == lower;
-  });
-}
-
-std::string_view Trim(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
+// For a head that is whole, or that the parser has given up on.
+std::optional<Refusal> Judge(const http::request_header<>& head, boost::beast::error_code error) {
+  if (head.contains(http::field::transfer_encoding) ||
+      error == http::error::bad_transfer_encoding) {
+    return kChunked;
+  }
+  for (auto [field, end] = head.equal_range(http::field::content_encoding); field != end; ++field) {
+    if (!iequals(field->value(), "identity")) return kCompressed;
+  }
+  if (error == http::error::header_limit) return kLongHead;
+  if (error == http::error::body_limit) return kTooLarge;
+  if (error == http::error::bad_content_length || error == http::error::multiple_content_length) {
+    return kBadLength;
+  }
+  if (error || head.method() == http::verb::unknown) return kMalformed;
+  return std::nullopt;
 }
 
 }  // namespace
 
-void RequestReader::Feed(std::string_view bytes) {
-  // Saves copies, but only for a client that has shown that it means its length.
-  if (in_body_ && buffer_.size() > kLargestHead) {
-    buffer_.reserve(length_.value_or(0) + kLargestHead);
+class RequestReader::Parser : public http::request_parser<http::string_body> {
+ public:
+  Parser() {
+    header_limit(kLargestHead);
+    body_limit(kLargestBody);
   }
-  buffer_ += bytes;
-}
+};
+
+RequestReader::RequestReader() = default;
+RequestReader::~RequestReader() = default;
 
 std::expected<std::optional<HttpRequest>, Refusal> RequestReader::Next() {
-  if (const auto refusal = ReadHead()) return std::unexpected(*refusal);
-  const std::size_t length = length_.value_or(0);
-  if (!in_body_ || buffer_.size() < length) return std::nullopt;
-
-  HttpRequest request = std::move(request_);
-  request.body = std::move(buffer_);
-  *this = {};
-  buffer_ = request.body.substr(length);
-  request.body.resize(length);
-  return request;
-}
-
-bool RequestReader::TakeContinue() { return in_body_ && std::exchange(wants_continue_, false); }
-
-std::optional<Refusal> RequestReader::ReadHead() {
-  std::string_view rest = buffer_;
-  while (!in_body_) {
-    const std::size_t end = rest.find('\n');
-    if (head_size_ + std::min(end, rest.size()) >= kLargestHead) return kLongHead;
-    if (end == std::string_view::npos) break;
-    std::string_view line = rest.substr(0, end);
-    rest.remove_prefix(end + 1);
-    head_size_ += end + 1;
-    if (!line.ends_with('\r')) return kMalformed;
-    line.remove_suffix(1);
-    if (std::ranges::any_of(line, IsControl)) return kMalformed;
-
-    if (request_.line.empty()) {
-      if (!line.ends_with(" HTTP/1.1") && !line.ends_with(" HTTP/1.0")) return kMalformed;
-      request_.line = line;
-      request_.last = line.ends_with('0');
-    } else if (line.empty()) {
-      in_body_ = true;
-    } else if (const auto refusal = ReadHeader(line)) {
-      return refusal;
+  do {
+    if (unread_.empty()) return std::nullopt;
+    if (!parser_) parser_ = std::make_unique<Parser>();
+    // The parser stops after the head, so the body of a refused request is never decoded.
+    const bool in_head = !parser_->is_header_done();
+    boost::beast::error_code error;
+    unread_.erase(0, parser_->put(boost::asio::buffer(unread_), error));
+    if (error == http::error::need_more) return std::nullopt;
+    if (in_head || error) {
+      if (const auto refusal = Judge(parser_->get(), error)) return std::unexpected(*refusal);
     }
-  }
-  buffer_.erase(0, buffer_.size() - rest.size());
-  return std::nullopt;
+  } while (!parser_->is_done());
+
+  const auto parser = std::move(parser_);
+  auto& message = parser->get();
+  const std::string_view target = message.target();
+  return HttpRequest{.method = message.method_string(),
+                     .path = std::string(target.substr(0, target.find('?'))),
+                     .body = std::move(message.body()),
+                     .last = message.version() < 11 || !parser->keep_alive()};
 }
 
-std::optional<Refusal> RequestReader::ReadHeader(std::string_view line) {
-  const std::string_view name = line.substr(0, line.find(':'));
-  if (name.empty() || name == line || name.contains(' ') || name.contains('\t')) return kMalformed;
-  const std::string_view value = Trim(line.substr(name.size() + 1));
-  if (Is(name, "transfer-encoding")) return kChunked;
-  if (Is(name, "content-encoding") && !Is(value, "identity")) return kCompressed;
-  if (Is(name, "connection") && Is(value, "close")) request_.last = true;
-  if (Is(name, "expect") && Is(value, "100-continue")) wants_continue_ = true;
-  if (!Is(name, "content-length")) return std::nullopt;
+void RequestReader::Clear() {
+  parser_.reset();
+  std::string().swap(unread_);
+}
 
-  std::size_t length = 0;
-  const auto [end, error] = std::from_chars(value.begin(), value.end(), length);
-  if (length_ || error == std::errc::invalid_argument || end != value.end()) return kBadLength;
-  if (error != std::errc() || length > kLargestBody) return kTooLarge;
-  length_ = length;
-  return std::nullopt;
+std::size_t RequestReader::Buffered() const {
+  return unread_.size() + (parser_ ? parser_->get().body().size() : 0);
+}
+
+bool RequestReader::TakeContinue() {
+  if (!parser_ || !parser_->is_header_done()) return false;
+  auto& head = parser_->get();
+  return iequals(head[http::field::expect], "100-continue") && head.erase(http::field::expect) > 0;
+}
+
+std::string ResponseHead(const HttpResponse& response, bool last) {
+  const std::string_view reason = http::obsolete_reason(static_cast<http::status>(response.status));
+  return fmt::format("HTTP/1.1 {} {}\r\n{}Content-Type: {}\r\nContent-Length: {}\r\n\r\n",
+                     response.status, reason, last ? "Connection: close\r\n" : "",
+                     response.content_type, response.body.size());
 }
 
 }  // namespace webhook

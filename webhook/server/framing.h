@@ -1,14 +1,15 @@
-// Finds where each HTTP request ends, and refuses those that we never read. No I/O.
-//
-// cpp-httplib would do this on a blocked thread, with no deadline for the whole request, and would
-// run its chunk decoder even on a request that a handler has refused.
+// Requests from bytes through Boost.Beast's parser, within our limits, and replies to bytes. No
+// I/O.
 #pragma once
 
 #include <cstddef>
 #include <expected>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "webhook/server/http.h"
 
 namespace webhook {
 
@@ -18,7 +19,8 @@ inline constexpr std::size_t kLargestBody = std::size_t{7} << 20U;
 
 // No header is kept: nothing we serve depends on one.
 struct HttpRequest {
-  std::string line;  // Such as "POST /mutate-pod?timeout=10s HTTP/1.1".
+  std::string method;
+  std::string path;  // Without the query.
   std::string body;
   bool last = false;  // The client asked us to close afterwards.
 
@@ -33,25 +35,27 @@ struct Refusal {
 
 class RequestReader {
  public:
-  void Feed(std::string_view bytes);
+  RequestReader();
+  ~RequestReader();
+
+  void Feed(std::string_view bytes) { unread_ += bytes; }
   // The next whole request, if it has come. After a refusal, the connection must be closed.
   std::expected<std::optional<HttpRequest>, Refusal> Next();
+  // Frees what has been read.
+  void Clear();
 
-  [[nodiscard]] bool BetweenRequests() const { return buffer_.empty() && head_size_ == 0; }
-  [[nodiscard]] std::size_t Buffered() const { return buffer_.size(); }
+  [[nodiscard]] bool BetweenRequests() const { return unread_.empty() && !parser_; }
+  [[nodiscard]] std::size_t Buffered() const;
   // True once, for a client that holds its body back until we say "100 Continue".
   bool TakeContinue();
 
  private:
-  std::optional<Refusal> ReadHead();
-  std::optional<Refusal> ReadHeader(std::string_view line);
-
-  std::string buffer_;
-  HttpRequest request_;
-  std::size_t head_size_ = 0;  // Of the lines read so far.
-  std::optional<std::size_t> length_;
-  bool in_body_ = false;
-  bool wants_continue_ = false;
+  class Parser;
+  std::unique_ptr<Parser> parser_;  // Of the request under way.
+  std::string unread_;
 };
+
+// The status line and headers. `last` says that the connection closes.
+std::string ResponseHead(const HttpResponse& response, bool last);
 
 }  // namespace webhook

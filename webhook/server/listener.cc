@@ -1,148 +1,170 @@
 #include "webhook/server/listener.h"
 
+#include <fmt/format.h>
 #include <malloc.h>
-#include <sched.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
-#include <sys/socket.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <ranges>
-#include <system_error>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/ip/v6_only.hpp>
+#include <list>
 #include <utility>
 
-#include "kube/alarm.h"
 #include "telemetry/metrics.h"
+#include "webhook/server/connection.h"
 
 namespace webhook {
 namespace {
 
+namespace asio = boost::asio;
 using namespace std::chrono_literals;
-using Clock = Peer::Clock;
+using asio::ip::tcp;
+using boost::system::error_code;
+using Acceptor = asio::basic_socket_acceptor<tcp, Executor>;
+using Clock = Connection::Clock;
 
+constexpr int kBacklog = 1024;
 constexpr std::size_t kBurstOfConnections = 32;
-constexpr int kAcceptsPerTurn = 64;
 
 const telemetry::Gauge kConnections("http_connections", "Open connections, by port.");
 
-std::size_t Cores() {
-  cpu_set_t allowed{};
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return 1;
-  return static_cast<std::size_t>(CPU_COUNT(&allowed));
+error_code Open(Acceptor& acceptor, const tcp::endpoint& at) {
+  try {
+    acceptor = Acceptor(acceptor.get_executor(), at.protocol());
+    acceptor.set_option(Acceptor::reuse_address(true));
+    acceptor.set_option(tcp::no_delay(true));  // Accepted sockets inherit it.
+    if (at.address().is_v6()) acceptor.set_option(asio::ip::v6_only(false));
+    acceptor.non_blocking(true);
+    acceptor.bind(at);
+    acceptor.listen(kBacklog);
+    return {};
+  } catch (const boost::system::system_error& error) {
+    return error.code();
+  }
 }
 
 }  // namespace
 
-Listener::Listener(Descriptor socket, Options options)
-    : name_(std::move(options.name)),
-      tls_(std::move(options.tls)),
-      commons_(std::move(options.handler), options.limits),
-      socket_(std::move(socket)),
-      epoll_(epoll_create1(EPOLL_CLOEXEC)),
-      stop_signal_(eventfd(0, EFD_CLOEXEC)) {
-  if (!Arm(EPOLL_CTL_ADD, stop_signal_.get(), EPOLLIN, nullptr) ||
-      !Arm(EPOLL_CTL_ADD, socket_.get(), EPOLLIN | EPOLLONESHOT, this)) {
-    throw std::system_error(errno, std::generic_category(), "cannot watch the port");
+class Listener::Loop {
+ public:
+  ~Loop() {  // NOLINT(bugprone-exception-escape): only for lack of memory.
+    if (!shared_.options.handler) return;
+    Drain();
+    asio::post(strand_, [this] { Stop(); });
+    shared_.workers.Join();
   }
-  crew_.emplace(Crew::Options{.awake = std::min(Cores(), commons_.limits.cores),
-                              .most = commons_.limits.threads,
-                              .wait = [this] { return AwaitEvent(); },
-                              .work = [this](void* owner) { Handle(owner); }});
-  sweeper_ = std::jthread([this](const std::stop_token& stop) { Sweep(stop); });
-}
 
-Listener::~Listener() {
-  Drain();
-  accepting_ = false;
-  Accept();  // Those in the backlog think that they are connected.
-  shutdown(socket_.get(), SHUT_RDWR);
-  const auto deadline = Clock::now() + 5s;
-  while (Busy() && Clock::now() < deadline) std::this_thread::sleep_for(10ms);
-
-  eventfd_write(stop_signal_.get(), 1);
-}
-
-bool Listener::Arm(int operation, int descriptor, unsigned events, void* owner) const {
-  epoll_event event{.events = events, .data = {.ptr = owner}};
-  return epoll_ctl(epoll_.get(), operation, descriptor, &event) == 0;
-}
-
-void* Listener::AwaitEvent() const {
-  epoll_event event{};
-  while (epoll_wait(epoll_.get(), &event, 1, -1) < 0 && errno == EINTR) {
-  }
-  return event.data.ptr;
-}
-
-void Listener::Handle(void* owner) {
-  if (owner != this) return Serve(*static_cast<Peer*>(owner));
-  Accept();
-  if (accepting_) Arm(EPOLL_CTL_MOD, socket_.get(), EPOLLIN | EPOLLONESHOT, this);
-}
-
-void Listener::Accept() {
-  for (int i = 0; i < kAcceptsPerTurn; ++i) {
-    Descriptor accepted(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    if (accepted.get() < 0) {
-      // Out of descriptors, the port stays readable, and we would spin.
-      if (errno == EMFILE || errno == ENFILE) std::this_thread::sleep_for(10ms);
-      return;
+  error_code Bind(const asio::ip::address& address, asio::ip::port_type port) {
+    const bool everywhere = address.is_unspecified();
+    error_code error = Open(acceptor_, {everywhere ? asio::ip::address_v6() : address, port});
+    // The node may have no IPv6.
+    if (error && everywhere && error != asio::error::address_in_use) {
+      error = Open(acceptor_, {tcp::v4(), port});
     }
-    auto made = std::make_unique<Peer>(std::move(accepted), tls_.get(), commons_);
-    Peer* peer = made.get();
-    const std::scoped_lock lock(peers_mutex_);
-    if (peers_.size() >= commons_.limits.connections) {
+    if (!error) port_ = acceptor_.local_endpoint(error).port();
+    return error;
+  }
+
+  void Serve(Options options) {
+    shared_.options = std::move(options);
+    AwaitClient();
+    Sweep();
+    const Limits& limits = shared_.options.limits;
+    shared_.workers.Start(io_, limits.cores, limits.threads);
+  }
+
+  void Drain() { shared_.draining = true; }
+  [[nodiscard]] int port() const { return port_; }
+
+ private:
+  void AwaitClient() {
+    acceptor_.async_accept([this](error_code error, TcpSocket socket) {
+      if (!error) Admit(std::move(socket));
+      // Out of descriptors, trying again at once would spin. The next sweep does it.
+      accept_failed_ = error.failed();
+      if (!error && acceptor_.is_open()) AwaitClient();
+    });
+  }
+
+  void Admit(TcpSocket socket) {
+    if (connections_.size() >= shared_.options.limits.connections) {
       // Turning newcomers away would let idle clients lock the API server out.
-      const auto least = std::ranges::min_element(
-          peers_, {}, [](const auto& entry) { return entry.second->Worth(); });
-      least->second->Evict();
+      std::ranges::min_element(connections_, {}, &Connection::Worth)->Evict();
     }
-    peers_.emplace(peer, std::move(made));
-    if (!Arm(EPOLL_CTL_ADD, peer->descriptor(), EPOLLIN | EPOLLONESHOT, peer)) peers_.erase(peer);
+    const auto added = connections_.emplace(connections_.end(), std::move(socket), shared_);
+    asio::co_spawn(strand_, added->Run(),
+                   [this, added](const std::exception_ptr&) { connections_.erase(added); });
   }
-}
 
-void Listener::Serve(Peer& peer) {
-  {
-    // EPOLLONESHOT already gives the peer to one thread. The lock orders their memory.
-    const std::scoped_lock lock(peer.turn);
-    const Stall stall = peer.Advance();
-    const unsigned events = stall == Stall::kUntilWritable ? EPOLLOUT : EPOLLIN;
-    if (stall != Stall::kClosed &&
-        Arm(EPOLL_CTL_MOD, peer.descriptor(), events | EPOLLONESHOT, &peer)) {
-      return;
+  void Stop() {
+    // Those in the backlog think that they are connected.
+    error_code error;
+    for (int i = 0; i < kBacklog && !error; ++i) {
+      TcpSocket socket = acceptor_.accept(error);
+      if (!error) Admit(std::move(socket));
     }
+    std::ignore = acceptor_.close(error);
+    stop_by_ = Clock::now() + 5s;
+    timer_.cancel();
   }
-  std::unique_lock lock(peers_mutex_);
-  const auto closed = peers_.extract(&peer);
-  lock.unlock();
-}
 
-void Listener::Sweep(const std::stop_token& stop) {
-  kube::Alarm alarm;
-  std::size_t peak = 0;
-  while (!stop.stop_requested()) {
-    std::unique_lock lock(peers_mutex_);
+  // Keeps `io_` running until we stop and the last connection has ended.
+  void Sweep() {
     const auto now = Clock::now();
-    for (const auto& peer : peers_ | std::views::values) peer->EnforceDeadline(now);
-    const std::size_t open = peers_.size();
-    lock.unlock();
-
-    kConnections.Set({{"port", name_}}, static_cast<double>(open));
-    peak = std::max(peak, open);
-    if (peak > 2 * open + kBurstOfConnections) {
-      malloc_trim(0);  // A burst is over: give its memory back.
-      peak = open;
+    for (Connection& connection : connections_) connection.EnforceDeadline(now);
+    NoteConnections(connections_.size());
+    if (stop_by_) {
+      const auto busy = [now](const Connection& connection) { return connection.Busy(now); };
+      if (now > *stop_by_ || std::ranges::none_of(connections_, busy)) {
+        std::ranges::for_each(connections_, &Connection::Close);
+      }
+      if (connections_.empty()) return;
+    } else if (std::exchange(accept_failed_, false)) {
+      AwaitClient();
     }
-    alarm.Sleep(250ms, stop);
+    timer_.expires_after(stop_by_ ? 10ms : 250ms);
+    timer_.async_wait([this](error_code /*error*/) { Sweep(); });
   }
+
+  void NoteConnections(std::size_t open) {
+    kConnections.Set({{"port", shared_.options.name}}, static_cast<double>(open));
+    peak_ = std::max(peak_, open);
+    if (peak_ > 2 * open + kBurstOfConnections) {
+      malloc_trim(0);  // A burst is over: give its memory back.
+      peak_ = open;
+    }
+  }
+
+  asio::io_context io_;
+  Executor strand_{io_.get_executor()};
+  Acceptor acceptor_{strand_};
+  int port_ = 0;
+  bool accept_failed_ = false;
+  asio::steady_timer timer_{strand_};
+  std::optional<Clock::time_point> stop_by_;
+  Shared shared_;
+  std::list<Connection> connections_;
+  std::size_t peak_ = 0;
+};
+
+std::expected<Listener, std::string> Listener::Bind(const std::string& address, int port) {
+  const auto problem = [&](std::string_view why) {
+    return std::unexpected(fmt::format("cannot listen on {} port {}: {}", address, port, why));
+  };
+  error_code error;
+  const asio::ip::address parsed = asio::ip::make_address(address, error);
+  if (error) return problem("not an IP address");
+  auto loop = std::make_unique<Loop>();
+  error = loop->Bind(parsed, static_cast<asio::ip::port_type>(port));
+  if (error) return problem(error.message());
+  return Listener(std::move(loop));
 }
 
-bool Listener::Busy() {
-  const std::scoped_lock lock(peers_mutex_);
-  return std::ranges::any_of(peers_ | std::views::values,
-                             [now = Clock::now()](const auto& peer) { return peer->Busy(now); });
-}
+Listener::Listener(std::unique_ptr<Loop> loop) : loop_(std::move(loop)) {}
+Listener::Listener(Listener&&) noexcept = default;
+Listener::~Listener() = default;
+
+int Listener::port() const { return loop_->port(); }
+void Listener::Serve(Options options) { loop_->Serve(std::move(options)); }
+void Listener::Drain() { loop_->Drain(); }
 
 }  // namespace webhook

@@ -1,20 +1,31 @@
-// Serves HTTP on one port. Threads take turns at one epoll set, and the one that sees a request
-// reads, answers and writes it.
+// Serves HTTP on one port. Boost.Asio does the sockets and TLS, and Boost.Beast parses.
 #pragma once
 
-#include <atomic>
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <string>
-#include <thread>
-#include <unordered_map>
+#include <openssl/types.h>
 
-#include "webhook/server/crew.h"
-#include "webhook/server/peer.h"
-#include "webhook/server/socket.h"
+#include <chrono>
+#include <cstddef>
+#include <expected>
+#include <memory>
+#include <string>
+
+#include "webhook/server/http.h"
 
 namespace webhook {
+
+struct Limits {
+  // Longer than the 90 s for which an API server keeps a connection: closing first races a POST.
+  std::chrono::milliseconds idle = std::chrono::seconds(120);
+  // For a handshake, for a request from its first byte to its last, and for a reply.
+  std::chrono::milliseconds transfer = std::chrono::seconds(10);
+  // In the middle of a request.
+  std::chrono::milliseconds silence = std::chrono::seconds(2);
+  std::size_t connections = 2048;
+  std::size_t cores = 4;
+  std::size_t threads = 256;  // With those that wait in a handler.
+  // For all requests that are being read or answered. Large ones may use only half.
+  std::size_t memory = std::size_t{64} << 20U;
+};
 
 class Listener {
  public:
@@ -25,37 +36,26 @@ class Listener {
     Limits limits;
   };
 
-  // Starts serving a socket from Listen().
-  Listener(Descriptor socket, Options options);
+  // Takes the port; 0 takes a free one. The addresses 0.0.0.0 and :: both mean every address of
+  // either family. Clients wait until Serve.
+  static std::expected<Listener, std::string> Bind(const std::string& address, int port);
+
+  Listener(Listener&&) noexcept;
   // Stops accepting, and gives the requests that are under way up to 5 s.
   ~Listener();
 
+  [[nodiscard]] int port() const;
+  // Call once.
+  void Serve(Options options);
   // From now on every reply closes its connection, so that clients move to other replicas.
-  void Drain() { commons_.draining = true; }
+  // REQUIRES: Serve was called.
+  void Drain();
 
  private:
-  // A Peer, or this listener for a new connection, or null at the end.
-  [[nodiscard]] void* AwaitEvent() const;
-  void Handle(void* owner);
-  void Accept();
-  void Serve(Peer& peer);
-  void Sweep(const std::stop_token& stop);
-  bool Arm(int operation, int descriptor, unsigned events, void* owner) const;
-  bool Busy();
+  class Loop;
+  explicit Listener(std::unique_ptr<Loop> loop);
 
-  const std::string name_;
-  const std::shared_ptr<SSL_CTX> tls_;
-  Commons commons_;
-  const Descriptor socket_;
-  const Descriptor epoll_;
-  const Descriptor stop_signal_;
-  std::atomic<bool> accepting_ = true;
-
-  std::mutex peers_mutex_;
-  std::unordered_map<const Peer*, std::unique_ptr<Peer>> peers_;
-
-  std::optional<Crew> crew_;
-  std::jthread sweeper_;
+  std::unique_ptr<Loop> loop_;
 };
 
 }  // namespace webhook

@@ -1,10 +1,9 @@
 server_sources = files(
-  'crew.cc',
+  'connection.cc',
   'framing.cc',
   'listener.cc',
-  'peer.cc',
-  'responder.cc',
   'router.cc',
   'socket.cc',
   'tls.cc',
+  'workers.cc',
 )

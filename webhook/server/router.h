@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "webhook/route.h"
-#include "webhook/server/responder.h"
+#include "webhook/server/http.h"
 
 namespace webhook {
 

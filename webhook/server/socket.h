@@ -1,4 +1,4 @@
-// Sockets that never block, plain or under TLS.
+// Sockets that never block, plain or under TLS. Only the test of our client uses them.
 #pragma once
 
 #include <openssl/types.h>

@@ -2,7 +2,6 @@
 
 #include <openssl/ssl.h>
 
-#include <csignal>
 #include <mutex>
 #include <utility>
 
@@ -29,8 +28,6 @@ class Context {
                                      SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_num_tickets(context, 0);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE);
-    SSL_CTX_set_read_ahead(context, 1);  // One system call for a record, not two.
     SSL_CTX_set_cert_cb(
         context,
         [](SSL* session, void* self) {
@@ -88,8 +85,6 @@ class Context {
 
 std::expected<std::shared_ptr<SSL_CTX>, std::string> MakeTlsContext(CertificateSource source,
                                                                     std::string client_ca_file) {
-  // OpenSSL writes to sockets without MSG_NOSIGNAL.
-  std::signal(SIGPIPE, SIG_IGN);
   const auto owner = std::make_shared<Context>(std::move(source), std::move(client_ca_file));
   const auto context = owner->Configure();
   if (!context) return std::unexpected(context.error());

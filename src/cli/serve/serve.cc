@@ -101,7 +101,7 @@ void StandForElection(kube::Client& client, Service& service, const kube::Lease:
 }
 
 std::expected<void, std::string> RunReplica(const ServeOptions& options, kube::Client& client,
-                                            webhook::Descriptor socket, Readiness& readiness) {
+                                            webhook::Listener bound, Readiness& readiness) {
   std::optional<certs::Keeper> keeper;
   const auto tls =
       webhook::MakeTlsContext([&keeper] { return keeper->Present(); }, options.client_ca_file);
@@ -117,19 +117,19 @@ std::expected<void, std::string> RunReplica(const ServeOptions& options, kube::C
   const std::jthread keeping(
       [&](const std::stop_token& stop) { certs::RunKeeper(client, *keeper, stop); });
 
-  const int port = webhook::LocalPort(socket);
+  const int port = bound.port();
   webhook::Limits limits;
   limits.connections = std::min(limits.connections, DescriptorLimit() / 2);
-  webhook::Listener listener(
-      std::move(socket),
-      {.name = "webhook",
-       .tls = *tls,
-       .handler = webhook::ReviewHandler(
-           {.routes = std::move(routes),
-            .is_token = [&](std::string_view text) { return keeper->IsToken(text); },
-            .synced = [&] { return service.Synced(); }},
-           webhook::ProbeHandler([&] { return readiness.WhyNot(); })),
-       .limits = limits});
+  // Moved here, so that it ends before the parts that its handler uses.
+  webhook::Listener listener = std::move(bound);
+  listener.Serve({.name = "webhook",
+                  .tls = *tls,
+                  .handler = webhook::ReviewHandler(
+                      {.routes = std::move(routes),
+                       .is_token = [&](std::string_view text) { return keeper->IsToken(text); },
+                       .synced = [&] { return service.Synced(); }},
+                      webhook::ProbeHandler([&] { return readiness.WhyNot(); })),
+                  .limits = limits});
   // After the listener, so that it ends first: Seat() relies on our holding the port while we lead.
   std::jthread election([&](const std::stop_token& stop) {
     StandForElection(client, service, LeaseOptions(options, port), stop);
@@ -165,24 +165,22 @@ std::expected<void, std::string> Serve(const ServeOptions& given) {
     if (!files) return Problem("--cert-dir: " + files.error());
   }
 
-  auto webhook_socket = webhook::Listen(options.bind_address, options.webhook_port);
-  if (!webhook_socket) return Problem(webhook_socket.error() + "; see --webhook-port");
-  auto probe_socket = webhook::Listen(options.bind_address, options.probe_port);
-  if (!probe_socket) return Problem(probe_socket.error() + "; see --probe-port");
-  telemetry::Info("Starting", {{"server", cluster->server},
-                               {"probePort", std::to_string(webhook::LocalPort(*probe_socket))}});
-
   Readiness readiness;
+  auto reviews = webhook::Listener::Bind(options.bind_address, options.webhook_port);
+  if (!reviews) return Problem(reviews.error() + "; see --webhook-port");
+  auto probes = webhook::Listener::Bind(options.bind_address, options.probe_port);
+  if (!probes) return Problem(probes.error() + "; see --probe-port");
+  telemetry::Info("Starting",
+                  {{"server", cluster->server}, {"probePort", std::to_string(probes->port())}});
+
   // With threads, connections and memory of its own, so that no flood of reviews fails a probe.
-  const webhook::Listener probes(
-      std::move(*probe_socket),
-      {.name = "probe",
-       .handler = webhook::ProbeHandler([&] { return readiness.WhyNot(); }),
-       .limits = {.connections = std::min<std::size_t>(1024, DescriptorLimit() / 4),
-                  .cores = 1,
-                  .threads = 8,
-                  .memory = 0}});
-  return RunReplica(options, *cluster->client, std::move(*webhook_socket), readiness);
+  probes->Serve({.name = "probe",
+                 .handler = webhook::ProbeHandler([&] { return readiness.WhyNot(); }),
+                 .limits = {.connections = std::min<std::size_t>(1024, DescriptorLimit() / 4),
+                            .cores = 1,
+                            .threads = 8,
+                            .memory = 0}});
+  return RunReplica(options, *cluster->client, std::move(*reviews), readiness);
 }
 
 }  // namespace cli

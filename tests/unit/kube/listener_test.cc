@@ -4,10 +4,13 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <latch>
 #include <list>
+#include <thread>
 
 #include "eventually.h"
 
@@ -32,42 +35,42 @@ class Caller {
                               .sin_port = htons(static_cast<std::uint16_t>(port)),
                               .sin_addr = {htonl(INADDR_LOOPBACK)}};
     const timeval limit{.tv_sec = 30};
-    setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
-    EXPECT_EQ(connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)),
-              0);
+    setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
+    EXPECT_EQ(connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof(address)), 0);
     Send(bytes);
   }
+  Caller(const Caller&) = delete;
+  ~Caller() { close(socket_); }
 
-  void Send(std::string_view bytes) {
-    send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-  }
+  void Send(std::string_view bytes) { send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL); }
 
   // One reply, "closed" or "nothing".
   std::string Receive(int flags = 0) {
     std::array<char, 4096> data{};
-    const ssize_t size = recv(socket_.get(), data.data(), data.size(), flags);
+    const ssize_t size = recv(socket_, data.data(), data.size(), flags);
     if (size > 0) return {data.data(), static_cast<std::size_t>(size)};
     return size < 0 && errno == EAGAIN ? "nothing" : "closed";
   }
   bool HasNews() { return Receive(MSG_DONTWAIT | MSG_PEEK) != "nothing"; }
 
  private:
-  Descriptor socket_{socket(AF_INET, SOCK_STREAM, 0)};
+  int socket_ = socket(AF_INET, SOCK_STREAM, 0);
 };
 
 class ListenerTest : public testing::Test {
  protected:
   void Start(Limits limits) {
-    Descriptor socket = Listen("127.0.0.1", 0).value();
-    port_ = LocalPort(socket);
+    listener_.emplace(Listener::Bind("127.0.0.1", 0).value());
+    port_ = listener_->port();
     const auto handler = [this](auto, std::string_view path, const std::string& body) {
       if (path == "/block") {
         ++blocked_;
         release_.wait();
       }
+      if (path == "/absent") return HttpResponse{.status = 404};
       return HttpResponse{.body = fmt::format("got {}", body.size())};
     };
-    listener_.emplace(std::move(socket), Listener::Options{.handler = handler, .limits = limits});
+    listener_->Serve({.handler = handler, .limits = limits});
   }
 
   int port_ = 0;
@@ -102,6 +105,24 @@ TEST_F(ListenerTest, ATrickleMeetsTheDeadlineOfTheWholeRequest) {
   Caller caller(port_, Post(1'000'000, 0));
   EXPECT_TRUE(Eventually([&] { return caller.Send("x"), caller.HasNews(); }));
   EXPECT_THAT(caller.Receive(), StartsWith("HTTP/1.1 408"));
+}
+
+TEST_F(ListenerTest, ARequestThatPausesIsRefused) {
+  Start({.transfer = 1h, .silence = 50ms});
+  EXPECT_THAT(Caller(port_, Post(2, 1)).Receive(), StartsWith("HTTP/1.1 408"));
+}
+
+TEST_F(ListenerTest, AnErrorClosesTheConnection) {
+  Start({});
+  Caller caller(port_, "GET /absent HTTP/1.1\r\n\r\n");
+  EXPECT_THAT(caller.Receive(), HasSubstr("404 Not Found\r\nConnection: close"));
+  EXPECT_EQ(caller.Receive(), "closed");
+}
+
+TEST_F(ListenerTest, HeadGetsTheLengthAndNoBody) {
+  Start({});
+  EXPECT_THAT(Caller(port_, "HEAD / HTTP/1.1\r\n\r\n").Receive(),
+              testing::EndsWith("Content-Length: 5\r\n\r\n"));
 }
 
 TEST_F(ListenerTest, AnIdleConnectionIsClosedInTheEnd) {
@@ -151,15 +172,15 @@ TEST_F(ListenerTest, DrainingClosesAfterEachReplyAndStoppingFinishesWhatIsUnderW
   listener_->Drain();
   EXPECT_THAT(Caller(port_, kGet).Receive(), HasSubstr("Connection: close"));
   const std::jthread stopping([&] { listener_.reset(); });
-  EXPECT_TRUE(Eventually([&] { return Listen("127.0.0.1", port_).has_value(); }));
+  EXPECT_TRUE(Eventually([&] { return Listener::Bind("127.0.0.1", port_).has_value(); }));
   unfinished.Send("x");
   EXPECT_THAT(unfinished.Receive(), HasSubstr("got 2"));
 }
 
 TEST_F(ListenerTest, APortCannotBeShared) {
   Start({});
-  EXPECT_THAT(Listen("127.0.0.1", port_).error(), HasSubstr("in use"));
-  EXPECT_THAT(Listen("localhost", 0).error(), HasSubstr("not an IP address"));
+  EXPECT_THAT(Listener::Bind("127.0.0.1", port_).error(), HasSubstr("in use"));
+  EXPECT_THAT(Listener::Bind("localhost", 0).error(), HasSubstr("not an IP address"));
 }
 
 }  // namespace
