@@ -7,7 +7,6 @@
 #include <rapidjson/writer.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace api {
 namespace {
@@ -55,30 +54,6 @@ std::size_t CharacterLength(std::string_view text) {
   rapidjson::MemoryStream stream(text.data(), text.size());
   unsigned code_point = 0;
   return rapidjson::UTF8<>::Decode(stream, &code_point) ? stream.Tell() : 0;
-}
-
-using Word = std::uint64_t;
-
-// Whether the first bytes are all ASCII, and none is zero.
-bool StartsWithPlainWord(std::string_view text) {
-  if (text.size() < sizeof(Word)) return false;
-  Word word = 0;
-  std::memcpy(&word, text.data(), sizeof(Word));
-  // Taking one from a zero byte sets its high bit.
-  return ((word | (word - 0x0101'0101'0101'0101)) & 0x8080'8080'8080'8080) == 0;
-}
-
-// Much quicker than RapidJSON's own check, because Kubernetes objects are nearly all ASCII.
-std::size_t FindInvalidText(std::string_view text) {
-  for (std::size_t offset = 0; offset < text.size();) {
-    const std::string_view rest = text.substr(offset);
-    const std::size_t length = StartsWithPlainWord(rest) ? sizeof(Word)
-                               : rest.front() == '\0'    ? 0
-                                                         : CharacterLength(rest);
-    if (length == 0) return offset;
-    offset += length;
-  }
-  return std::string_view::npos;
 }
 
 }  // namespace
@@ -179,8 +154,10 @@ JsonDocument& JsonDocument::operator=(JsonDocument&&) noexcept = default;
 JsonDocument::~JsonDocument() = default;
 
 std::expected<JsonDocument, JsonDocument::Error> JsonDocument::Parse(std::string text) {
-  if (const std::size_t offset = FindInvalidText(text); offset != std::string_view::npos) {
-    return std::unexpected(Error{.message = "The text is not valid UTF-8.", .offset = offset});
+  constexpr const char* kBadText = "The text is not valid UTF-8.";
+  // The parser would take a zero byte for the end.
+  if (const std::size_t offset = text.find('\0'); offset != std::string::npos) {
+    return std::unexpected(Error{.message = kBadText, .offset = offset});
   }
   JsonDocument parsed;
   parsed.storage_ = std::make_unique<Storage>();
@@ -191,22 +168,25 @@ std::expected<JsonDocument, JsonDocument::Error> JsonDocument::Parse(std::string
     rapidjson::InsituStringStream stream(parsed.storage_->text.data());
     DepthLimit handler(document);
     // The recursive parser is the faster one, and DepthLimit bounds its stack.
-    result = rapidjson::Reader().Parse<rapidjson::kParseInsituFlag>(stream, handler);
+    constexpr unsigned kFlags = rapidjson::kParseInsituFlag | rapidjson::kParseValidateEncodingFlag;
+    result = rapidjson::Reader().Parse<kFlags>(stream, handler);
     return !result.IsError();
   };
   parsed.storage_->document.Populate(read);
   if (!result.IsError()) return parsed;
-  return std::unexpected(
-      Error{.message = result.Code() == rapidjson::kParseErrorTermination
-                           ? "It nests deeper than " + std::to_string(kMaxDepth) + " levels."
-                           : rapidjson::GetParseError_En(result.Code()),
-            .offset = result.Offset()});
+  Error error{.message = rapidjson::GetParseError_En(result.Code()), .offset = result.Offset()};
+  if (result.Code() == rapidjson::kParseErrorStringInvalidEncoding) error.message = kBadText;
+  if (result.Code() == rapidjson::kParseErrorTermination) {
+    error.message = "It nests deeper than " + std::to_string(kMaxDepth) + " levels.";
+  }
+  return std::unexpected(std::move(error));
 }
 
 Json JsonDocument::Root() const {
   return storage_ ? Json(static_cast<const rapidjson::Value*>(&storage_->document)) : Json();
 }
 
+// Stored digests cover these bytes, and no library escapes the same characters in the same way.
 std::string Quote(std::string_view text) {
   constexpr std::string_view kHex = "0123456789abcdef";
   std::string quoted;

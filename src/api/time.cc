@@ -1,10 +1,12 @@
 #include "api/time.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <array>
 #include <charconv>
 #include <cstdint>
+#include <spanstream>
 
 namespace api {
 namespace {
@@ -30,39 +32,17 @@ std::optional<std::uint32_t> TakeNumber(std::string_view& text) {
 }  // namespace
 
 std::optional<Time> ParseTime(std::string_view text) {
-  std::array<std::uint32_t, 6> fields{};
-  constexpr std::string_view kSeparators = "--T::";
-  for (std::size_t i = 0; i < fields.size(); ++i) {
-    const auto number = TakeNumber(text);
-    if (!number || *number > (i == 0 ? 9999 : 60)) return std::nullopt;
-    fields[i] = *number;
-    if (i == kSeparators.size()) break;
-    if (!text.starts_with(kSeparators[i])) return std::nullopt;
-    text.remove_prefix(1);
-  }
-  const auto date = std::chrono::year(static_cast<int>(fields[0])) / std::chrono::month(fields[1]) /
-                    std::chrono::day(fields[2]);
-  if (!date.ok() || !text.ends_with('Z')) return std::nullopt;
-  Time time = std::chrono::sys_days(date) + fields[3] * 1h + fields[4] * 1min + fields[5] * 1s;
-  text.remove_suffix(1);
-  if (text.empty()) return time;
-  if (!text.starts_with('.')) return std::nullopt;
-  Duration place = 100ms;
-  for (const char digit : text.substr(1)) {
-    if (digit < '0' || digit > '9') return std::nullopt;
-    time += (digit - '0') * place;
-    place /= 10;
-  }
-  return time;
+  // In two parts, since one type cannot hold both nanoseconds and the year 9999.
+  std::chrono::sys_seconds minute;
+  std::chrono::nanoseconds seconds{};
+  std::ispanstream input(text);
+  input >> std::chrono::parse("%FT%R:", minute) >> std::chrono::parse("%SZ", seconds);
+  if (!input || input.peek() != EOF) return std::nullopt;
+  return minute + std::chrono::floor<Duration>(seconds);
 }
 
 std::string FormatTime(Time time) {
-  const auto day = std::chrono::floor<std::chrono::days>(time);
-  const std::chrono::year_month_day date(day);
-  const std::chrono::hh_mm_ss clock(time - day);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
-                     clock.hours().count(), clock.minutes().count(), clock.seconds().count());
+  return fmt::format("{:%FT%TZ}", std::chrono::floor<std::chrono::seconds>(time));
 }
 
 std::optional<Duration> ParseDuration(std::string_view text) {

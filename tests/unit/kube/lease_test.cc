@@ -5,13 +5,30 @@
 #include <array>
 #include <random>
 
+#include "api/time.h"
 #include "fake_api.h"
+#include "kube/encoding.h"
 #include "kube/paths.h"
 
 namespace kube {
 namespace {
 
 using namespace std::chrono_literals;
+
+TEST(LeaseTimes, AreReadAsKubernetesWritesThem) {
+  const api::Time time = std::chrono::sys_days(2026y / 1 / 31) + 9h + 30min + 5s;
+  EXPECT_EQ(FormatMicroTime(time + 123456us), "2026-01-31T09:30:05.123456Z");
+  EXPECT_EQ(api::ParseTime("2026-01-31T09:30:05Z"), time);
+  EXPECT_EQ(api::ParseTime("2026-01-31T09:30:05.123456Z"), time + 123ms);
+  EXPECT_EQ(api::ParseTime("2026-01-31T09:30:05.100000001Z"), time + 100ms);
+  for (const char* far : {"0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"}) {
+    EXPECT_EQ(api::ParseTime(far).transform(api::FormatTime), far);
+  }
+  for (const char* bad : {"", "2026-01-31", "2026-02-30T09:30:05Z", "2026-01-31T09:30:05",
+                          "2026-01-31T09:30:05Zx", "2026-01-31T09:30:05+01:00"}) {
+    EXPECT_EQ(api::ParseTime(bad), std::nullopt) << bad;
+  }
+}
 
 class LeaseTest : public testing::Test {
  protected:
