@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "api/json_writer.h"
 #include "kube/encoding.h"
 #include "kube/kubeconfig.h"
 
@@ -47,12 +48,14 @@ Bundle MergeBundle(const Bundle& present, const Bundle& needed, std::size_t spar
 }
 
 std::string MakePatch(const Registration& present, const Registration& wanted) {
-  std::string operations;
+  nlohmann::json patch = nlohmann::json::array();
+  // Setting the version gives a 409 where a "test" would give a 422.
+  patch.push_back(
+      {{"op", "replace"}, {"path", "/metadata/resourceVersion"}, {"value", present.version}});
   for (std::size_t i = 0; i < present.hooks.size(); ++i) {
     const auto set = [&](std::string_view field, std::string_view value) {
-      operations +=
-          fmt::format(R"(,{{"op":"add","path":"/webhooks/{}/clientConfig/{}","value":{}}})", i,
-                      field, api::Quote(value));
+      const std::string path = fmt::format("/webhooks/{}/clientConfig/{}", i, field);
+      patch.push_back({{"op", "add"}, {"path", path}, {"value", value}});
     };
     const Hook& hook = wanted.hooks[i];
     if (!std::ranges::equal(hook.bundle, present.hooks[i].bundle, Same)) {
@@ -62,10 +65,7 @@ std::string MakePatch(const Registration& present, const Registration& wanted) {
       set(hook.origin.empty() ? "service/path" : "url", hook.origin + hook.path);
     }
   }
-  if (operations.empty()) return "";
-  // Setting the version gives a 409 where a "test" would give a 422.
-  return fmt::format(R"([{{"op":"replace","path":"/metadata/resourceVersion","value":{}}}{}])",
-                     api::Quote(present.version), operations);
+  return patch.size() > 1 ? api::Dump(patch) : "";
 }
 
 }  // namespace certs

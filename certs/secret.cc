@@ -1,10 +1,9 @@
 #include "certs/secret.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cctype>
 
+#include "api/json_writer.h"
 #include "kube/encoding.h"
 
 namespace certs {
@@ -64,15 +63,13 @@ SecretData DecodeSecret(api::Json secret) {
 }
 
 std::string EncodeSecret(api::Json old, const std::string& name, const SecretData& data) {
-  std::string members;
-  for (const auto& [key, value] : data) {
-    members += fmt::format(R"({}{}:"{}")", members.empty() ? "" : ",", api::Quote(key),
-                           kube::EncodeBase64(value));
-  }
-  return fmt::format(
-      R"({{"apiVersion":"v1","kind":"Secret","metadata":{},"type":{},"data":{{{}}}}})",
-      old ? old["metadata"].Dump() : fmt::format(R"({{"name":{}}})", api::Quote(name)),
-      api::Quote(old["type"] ? old["type"].Text() : "Opaque"), members);
+  using nlohmann::json;
+  json secret = {{"apiVersion", "v1"},
+                 {"kind", "Secret"},
+                 {"metadata", old ? json::parse(old["metadata"].Dump()) : json{{"name", name}}},
+                 {"type", old["type"] ? old["type"].Text() : "Opaque"}};
+  for (const auto& [key, value] : data) secret["data"][key] = kube::EncodeBase64(value);
+  return api::Dump(secret);
 }
 
 }  // namespace certs

@@ -1,6 +1,9 @@
 #include "webhook/json_patch.h"
 
-#include <fmt/format.h>
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
+#include <utility>
 
 #include "api/strings.h"
 
@@ -61,10 +64,28 @@ void JsonPatch::Remove(const Path& path) {
   if (place.value) Emit("remove", place.pointer, {});
 }
 
-void JsonPatch::Emit(std::string_view operation, std::string_view pointer, std::string_view json) {
-  fmt::format_to(std::back_inserter(operations_), R"({}{{"op":"{}","path":{}{}{}}})",
-                 operations_.empty() ? "" : ",", operation, api::Quote(pointer),
-                 json.empty() ? "" : R"(,"value":)", json);
+void JsonPatch::Emit(const char* op, std::string pointer, std::string_view json) {
+  operations_.push_back({.op = op, .pointer = std::move(pointer), .json = std::string(json)});
+}
+
+std::string JsonPatch::ToJson() const {
+  rapidjson::StringBuffer buffer;
+  rapidjson::Writer out(buffer);
+  out.StartArray();
+  for (const auto& [op, pointer, json] : operations_) {
+    out.StartObject();
+    out.Key("op");
+    out.String(op);
+    out.Key("path");
+    out.String(pointer.data(), static_cast<rapidjson::SizeType>(pointer.size()));
+    if (!json.empty()) {
+      out.Key("value");
+      out.RawValue(json.data(), json.size(), rapidjson::kObjectType);
+    }
+    out.EndObject();
+  }
+  out.EndArray();
+  return {buffer.GetString(), buffer.GetSize()};
 }
 
 }  // namespace webhook

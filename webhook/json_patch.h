@@ -27,20 +27,25 @@ class JsonPatch {
   void Remove(const Path& path);
 
   [[nodiscard]] bool empty() const { return operations_.empty(); }
-  [[nodiscard]] std::string ToJson() const { return "[" + operations_ + "]"; }
+  [[nodiscard]] std::string ToJson() const;
 
  private:
   struct Place {
     std::string pointer;
     api::Json value;
   };
+  struct Operation {
+    const char* op;
+    std::string pointer;
+    std::string json;  // Empty for a removal.
+  };
   // Walks to `path`, adding an empty object for each parent that is missing.
   Place Reach(const Path& path);
-  void Emit(std::string_view operation, std::string_view pointer, std::string_view json);
+  void Emit(const char* op, std::string pointer, std::string_view json);
 
   api::Json object_;
   std::set<std::string> created_;
-  std::string operations_;
+  std::vector<Operation> operations_;
 };
 
 }  // namespace webhook

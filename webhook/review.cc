@@ -1,36 +1,59 @@
 #include "webhook/review.h"
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
+#include "kube/encoding.h"
 
 namespace webhook {
 namespace {
 
-std::string Base64(const std::string& bytes) {
-  std::string text(((bytes.size() + 2) / 3) * 4, '\0');
-  // Also writes a terminating zero, for which a std::string has room.
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                  reinterpret_cast<const unsigned char*>(bytes.data()),
-                  static_cast<int>(bytes.size()));
-  return text;
+using Writer = rapidjson::Writer<rapidjson::StringBuffer>;
+
+// The writer would pass on invalid UTF-8, such as a user's value that a message cuts short.
+void WriteText(Writer& out, std::string_view text) {
+  const std::string quoted = api::Quote(text);
+  out.RawValue(quoted.data(), quoted.size(), rapidjson::kStringType);
 }
 
 std::string Encode(std::string_view uid, const Verdict& verdict) {
-  std::string reply = fmt::format(
-      R"({{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{{"uid":{},"allowed":{})",
-      api::Quote(uid), verdict.refusal.empty());
-  const auto out = std::back_inserter(reply);
+  rapidjson::StringBuffer buffer;
+  Writer out(buffer);
+  out.StartObject();
+  out.Key("apiVersion");
+  out.String("admission.k8s.io/v1");
+  out.Key("kind");
+  out.String("AdmissionReview");
+  out.Key("response");
+  out.StartObject();
+  out.Key("uid");
+  WriteText(out, uid);
+  out.Key("allowed");
+  out.Bool(verdict.refusal.empty());
   if (!verdict.refusal.empty()) {
-    fmt::format_to(out, R"(,"status":{{"code":{},"message":{}}})", verdict.code,
-                   api::Quote(verdict.refusal));
+    out.Key("status");
+    out.StartObject();
+    out.Key("code");
+    out.Int(verdict.code);
+    out.Key("message");
+    WriteText(out, verdict.refusal);
+    out.EndObject();
   } else if (!verdict.patch.empty()) {
-    fmt::format_to(out, R"(,"patchType":"JSONPatch","patch":"{}")", Base64(verdict.patch.ToJson()));
+    out.Key("patchType");
+    out.String("JSONPatch");
+    out.Key("patch");
+    out.String(kube::EncodeBase64(verdict.patch.ToJson()).c_str());
   }
-  std::string_view lead = R"(,"warnings":[)";
-  for (const std::string& warning : verdict.warnings) {
-    fmt::format_to(out, "{}{}", std::exchange(lead, ","), api::Quote(warning));
+  if (!verdict.warnings.empty()) {
+    out.Key("warnings");
+    out.StartArray();
+    for (const std::string& warning : verdict.warnings) WriteText(out, warning);
+    out.EndArray();
   }
-  return reply + (verdict.warnings.empty() ? "}}" : "]}}");
+  out.EndObject();
+  out.EndObject();
+  return {buffer.GetString(), buffer.GetSize()};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
+#include <nlohmann/json.hpp>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -20,6 +21,7 @@ namespace kube {
 namespace {
 
 using namespace std::chrono_literals;
+using nlohmann::json;
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t kMostTopics = 20'000;
@@ -27,16 +29,6 @@ constexpr int kMostTries = 10;
 
 const telemetry::Counter kDropped("events_dropped_total",
                                   "Events that were refused, or that found the backlog full.");
-
-// Valid UTF-8 of at most `bytes`, as a JSON string.
-std::string QuoteCut(std::string_view text, std::size_t bytes) {
-  // Quoting makes the text valid, which can lengthen it.
-  const auto document = api::JsonDocument::Parse(api::Quote(text.substr(0, bytes + 4)));
-  const std::string_view valid = document ? document->Root().Text() : "";
-  if (valid.size() <= bytes) return api::Quote(valid);
-  while (bytes > 0 && (static_cast<unsigned char>(valid[bytes]) & 0xc0U) == 0x80U) --bytes;
-  return api::Quote(valid.substr(0, bytes));
-}
 
 // One Event object, written or still to be.
 struct Entry {
@@ -54,23 +46,32 @@ std::string NewName(std::string_view subject) {
   return fmt::format("{}.{}", subject, RandomHex(16));
 }
 
-std::string Series(const Entry& entry) {
-  return fmt::format(R"("series":{{"count":{},"lastObservedTime":"{}"}})", entry.count,
-                     FormatMicroTime(entry.last));
+json Series(const Entry& entry) {
+  return {{"count", entry.count}, {"lastObservedTime", FormatMicroTime(entry.last)}};
 }
 
 std::string Body(const Entry& entry, std::string_view instance) {
-  const Event::Subject& subject = entry.event.regarding;
-  return fmt::format(
-      R"({{"apiVersion":"events.k8s.io/v1","kind":"Event","metadata":{{"name":{0}}},)"
-      R"("eventTime":"{1}","type":"{2}","reason":{3},"action":{3},"note":{4},)"
-      R"("reportingController":"spark-kueue","reportingInstance":{5},)"
-      R"("regarding":{{"apiVersion":{6},"kind":{7},"namespace":{8},"name":{9},"uid":{10}}}{11}}})",
-      api::Quote(entry.name), FormatMicroTime(entry.first),
-      entry.event.warning ? "Warning" : "Normal", QuoteCut(entry.event.reason, 128),
-      QuoteCut(entry.event.note, 1024), QuoteCut(instance, 128), api::Quote(subject.api_version),
-      api::Quote(subject.kind), api::Quote(subject.ns), api::Quote(subject.name),
-      api::Quote(subject.uid), entry.count > 1 ? ',' + Series(entry) : "");
+  const Event& event = entry.event;
+  const std::string reason = event.reason.substr(0, 128);
+  json body = {{"apiVersion", "events.k8s.io/v1"},
+               {"kind", "Event"},
+               {"metadata", {{"name", entry.name}}},
+               {"eventTime", FormatMicroTime(entry.first)},
+               {"type", event.warning ? "Warning" : "Normal"},
+               {"reason", reason},
+               {"action", reason},
+               {"note", event.note.substr(0, 1024)},
+               {"reportingController", "spark-kueue"},
+               {"reportingInstance", instance.substr(0, 128)},
+               {"regarding",
+                {{"apiVersion", event.regarding.api_version},
+                 {"kind", event.regarding.kind},
+                 {"namespace", event.regarding.ns},
+                 {"name", event.regarding.name},
+                 {"uid", event.regarding.uid}}}};
+  if (entry.count > 1) body["series"] = Series(entry);
+  // Drops a character that was cut in two. A replacement could pass the API server's limits.
+  return body.dump(-1, ' ', false, json::error_handler_t::ignore);
 }
 
 }  // namespace
@@ -185,7 +186,7 @@ class EventRecorder::State {
     const std::string ns = subject_ns.empty() ? "default" : subject_ns;
     if (entry.written > 0) {
       Reply reply = client_.Patch(kEvents.Object(ns, entry.name), PatchType::kMerge,
-                                  '{' + Series(entry) + '}');
+                                  json{{"series", Series(entry)}}.dump());
       if (reply || !reply.error().NotFound()) return reply;
     }
     return client_.Create(kEvents.Collection(ns), Body(entry, instance_));

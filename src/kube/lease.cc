@@ -1,11 +1,10 @@
 #include "kube/lease.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <ctime>
 #include <utility>
 
+#include "api/json_writer.h"
 #include "kube/encoding.h"
 #include "kube/paths.h"
 #include "telemetry/log.h"
@@ -14,6 +13,7 @@ namespace kube {
 namespace {
 
 using namespace std::chrono_literals;
+using nlohmann::json;
 
 // Lets the writes that a dead holder had already sent land before we act.
 constexpr Lease::Duration kDeadHolderGrace = 1s;
@@ -112,20 +112,23 @@ void Lease::NoteRemoval() {
   LeaseRecord record = record_.value_or(LeaseRecord());
   record.meta = {};
   record.duration = std::min(record.duration, options_.duration);
-  record.metadata = fmt::format(R"({{"name":{}}})", api::Quote(options_.name));
+  record.metadata = api::Dump(json{{"name", options_.name}});
   Note(std::move(record));
 }
 
 Reply Lease::Write(const std::string& holder, std::chrono::seconds duration) {
   const std::string now = FormatMicroTime(std::chrono::system_clock::now());
   const bool exists = !record_->meta.version.empty();
-  const std::string body = fmt::format(
-      R"({{"apiVersion":"coordination.k8s.io/v1","kind":"Lease","metadata":{},"spec":{{)"
-      R"("holderIdentity":{},"leaseDurationSeconds":{},"acquireTime":{},"renewTime":"{}",)"
-      R"("leaseTransitions":{}}}}})",
-      record_->metadata, api::Quote(holder), duration.count(),
-      api::Quote(Ours() && !record_->acquired.empty() ? record_->acquired : now), now,
-      record_->transitions + (exists && !Ours() ? 1 : 0));
+  const std::string body = api::Dump(
+      json{{"apiVersion", "coordination.k8s.io/v1"},
+           {"kind", "Lease"},
+           {"metadata", json::parse(record_->metadata)},
+           {"spec",
+            {{"holderIdentity", holder},
+             {"leaseDurationSeconds", duration.count()},
+             {"acquireTime", Ours() && !record_->acquired.empty() ? record_->acquired : now},
+             {"renewTime", now},
+             {"leaseTransitions", record_->transitions + (exists && !Ours() ? 1 : 0)}}}});
   return exists ? client_.Replace(kLeases.Object(options_.ns, options_.name), body)
                 : client_.Create(kLeases.Collection(options_.ns), body);
 }

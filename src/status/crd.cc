@@ -6,54 +6,60 @@
 #include <array>
 #include <vector>
 
-#include "api/json_object.h"
+#include "api/json_writer.h"
 #include "status/fields.h"
 
 namespace status {
 namespace {
+
+using nlohmann::json;
 
 // Ends the description of all that we add, so that it can be told from the operator's own.
 constexpr std::string_view kSignature = "Written by spark-kueue.";
 
 struct Addition {
   std::string_view field;
-  std::string_view schema;
   std::string_view meaning;
   std::string_view column;
 };
 
-// The map is atomic so that managedFields does not list every executor a second time.
 constexpr std::array<Addition, 4> kAdditions{{
-    {kActiveField, R"("type":"integer")", "Executor pods that are Pending or Running.", "Active"},
-    {kReadyField, R"("type":"integer")",
-     "Executor pods that are Running, Ready and not being deleted.", "Ready"},
-    {kMaxIdField, R"("type":"integer")", "The highest executor id of this attempt.", ""},
-    {kStateField,
-     R"("type":"object","additionalProperties":{"type":"string"},"x-kubernetes-map-type":"atomic")",
-     "The state of each executor, by pod name.", ""},
+    {kActiveField, "Executor pods that are Pending or Running.", "Active"},
+    {kReadyField, "Executor pods that are Running, Ready and not being deleted.", "Ready"},
+    {kMaxIdField, "The highest executor id of this attempt.", ""},
+    {kStateField, "The state of each executor, by pod name.", ""},
 }};
+
+json FieldSchema(std::string_view field, const std::string& description) {
+  if (field != kStateField) return {{"type", "integer"}, {"description", description}};
+  return {{"type", "object"},
+          {"description", description},
+          {"additionalProperties", {{"type", "string"}}},
+          // So that managedFields does not list every executor a second time.
+          {"x-kubernetes-map-type", "atomic"}};
+}
 
 class CrdPatch {
  public:
-  explicit CrdPatch(api::Json crd) : version_(crd["metadata"]["resourceVersion"].String()) {}
-
-  void Add(std::string_view path, std::string_view json) {
-    operations_ += fmt::format(R"(,{{"op":"add","path":"{}","value":{}}})", path, json);
-  }
-  void Remove(std::string_view path) {
-    operations_ += fmt::format(R"(,{{"op":"remove","path":"{}"}})", path);
-  }
-
   // Paths hold positions, so the patch must not meet another version of the object.
+  explicit CrdPatch(api::Json crd) {
+    operations_.push_back({{"op", "test"},
+                           {"path", "/metadata/resourceVersion"},
+                           {"value", crd["metadata"]["resourceVersion"].Text()}});
+  }
+
+  void Add(std::string_view path, const json& value) {
+    operations_.push_back({{"op", "add"}, {"path", path}, {"value", value}});
+  }
+  void Remove(std::string_view path) { operations_.push_back({{"op", "remove"}, {"path", path}}); }
+
   [[nodiscard]] std::optional<std::string> Dump() const {
-    if (operations_.empty()) return std::nullopt;
-    return fmt::format(R"([{{"op":"test","path":"/metadata/resourceVersion","value":{}}}{}])",
-                       api::Quote(version_), operations_);
+    if (operations_.size() == 1) return std::nullopt;
+    return api::Dump(operations_);
   }
 
  private:
-  std::string version_;
-  std::string operations_;
+  json operations_ = json::array();
 };
 
 api::Json Schema(api::Json version, std::string_view member) {
@@ -72,28 +78,27 @@ std::string ColumnsPath(std::size_t version) {
 void AddMissing(api::Json version, std::size_t position, CrdPatch& patch) {
   const api::Json fields = Schema(version, "status")["properties"];
   const api::Json columns = version["additionalPrinterColumns"];
-  if (!fields) patch.Add(FieldsPath(position), "{}");
+  if (!fields) patch.Add(FieldsPath(position), json::object());
   // The API server shows the age only while there is no list of columns.
   if (!columns) {
-    patch.Add(ColumnsPath(position),
-              R"([{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}])");
+    const json age = {
+        {"name", "Age"}, {"type", "date"}, {"jsonPath", ".metadata.creationTimestamp"}};
+    patch.Add(ColumnsPath(position), json::array({age}));
   }
   for (const Addition& addition : kAdditions) {
-    const std::string description = api::Quote(fmt::format("{} {}", addition.meaning, kSignature));
+    const std::string description = fmt::format("{} {}", addition.meaning, kSignature);
     if (!fields[addition.field]) {
       patch.Add(fmt::format("{}/{}", FieldsPath(position), addition.field),
-                fmt::format(R"({{{},"description":{}}})", addition.schema, description));
+                FieldSchema(addition.field, description));
     }
     const std::string source = fmt::format(".status.{}", addition.field);
     const bool shown = std::ranges::any_of(
         columns.Items(), [&](api::Json column) { return column["jsonPath"].Text() == source; });
     if (addition.column.empty() || shown) continue;
-    patch.Add(ColumnsPath(position) + "/-", api::JsonObject()
-                                                .AddText("name", addition.column)
-                                                .AddText("type", "integer")
-                                                .AddText("jsonPath", source)
-                                                .Add("description", description)
-                                                .Dump());
+    patch.Add(ColumnsPath(position) + "/-", {{"name", addition.column},
+                                             {"type", "integer"},
+                                             {"jsonPath", source},
+                                             {"description", description}});
   }
 }
 

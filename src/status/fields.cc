@@ -5,10 +5,12 @@
 #include <limits>
 #include <utility>
 
-#include "api/json_object.h"
+#include "api/json_writer.h"
 
 namespace status {
 namespace {
+
+using nlohmann::json;
 
 // In the order of ExecutorState.
 constexpr std::array<std::string_view, 5> kStateNames{"PENDING", "RUNNING", "COMPLETED", "FAILED",
@@ -28,21 +30,17 @@ std::optional<std::int32_t> DecodeCount(api::Json count) {
   });
 }
 
-// Empty if there is no difference.
-std::string StatesPatch(const ExecutorStates* from, const ExecutorStates* to) {
-  if (to == nullptr) return from == nullptr ? "" : "null";
-  const ExecutorStates none;
-  const ExecutorStates& before = from == nullptr ? none : *from;
-  api::JsonObject patch;
+json StatesPatch(const ExecutorStates& before, const ExecutorStates& after) {
+  json patch = json::object();
   for (const auto& [name, state] : before) {
-    if (!to->contains(name)) patch.Add(name, "null");
+    if (!after.contains(name)) patch[name] = nullptr;
   }
-  for (const auto& [name, state] : *to) {
+  for (const auto& [name, state] : after) {
     const auto old = before.find(name);
     if (old != before.end() && old->second == state) continue;
-    patch.AddText(name, kStateNames[std::to_underlying(state)]);
+    patch[name] = kStateNames[std::to_underlying(state)];
   }
-  return patch.Dump();
+  return patch;
 }
 
 }  // namespace
@@ -62,17 +60,22 @@ Fields DecodeFields(api::Json status) {
 }
 
 std::optional<std::string> MergePatch(const Fields& from, const Fields& to) {
-  api::JsonObject patch;
+  json patch;
   const auto add = [&](const char* field, const auto& before, const auto& after) {
-    if (before != after) patch.Add(field, after ? std::to_string(*after) : "null");
+    if (before != after) patch[field] = after ? json(*after) : json();
   };
   add(kActiveField, from.active, to.active);
   add(kReadyField, from.ready, to.ready);
   add(kMaxIdField, from.max_id, to.max_id);
-  patch.AddUnlessEmpty(kStateField, StatesPatch(from.states.get(), to.states.get()));
-  std::string text = patch.Dump();
-  if (text == "{}") return std::nullopt;
-  return text;
+  if (to.states) {
+    const ExecutorStates none;
+    json states = StatesPatch(from.states ? *from.states : none, *to.states);
+    if (!states.empty()) patch[kStateField] = std::move(states);
+  } else if (from.states) {
+    patch[kStateField] = nullptr;
+  }
+  if (patch.empty()) return std::nullopt;
+  return api::Dump(patch);
 }
 
 }  // namespace status

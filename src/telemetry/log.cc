@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "api/json.h"
+#include "api/json_writer.h"
 
 namespace telemetry {
 namespace {
@@ -17,7 +17,7 @@ spdlog::logger& Logger() {
   // Never destroyed: threads may log while the process exits.
   static auto* const logger = [] {
     auto* made = new spdlog::logger("", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-    made->set_pattern(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v})",
+    made->set_pattern(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v)",
                       spdlog::pattern_time_type::utc);
     return made;
   }();
@@ -26,11 +26,10 @@ spdlog::logger& Logger() {
 
 void Log(spdlog::level::level_enum level, std::string_view message, Fields fields) {
   if (!Logger().should_log(level)) return;
-  std::string line = "\"message\":" + api::Quote(message);
-  for (const auto& [key, value] : fields) {
-    line += ',' + api::Quote(key) + ':' + api::Quote(value.substr(0, kLongestValue));
-  }
-  Logger().log(level, spdlog::string_view_t(line));
+  nlohmann::ordered_json line = {{"message", message}};
+  for (const auto& [key, value] : fields) line[key] = value.substr(0, kLongestValue);
+  // The logger's pattern has opened the object.
+  Logger().log(level, spdlog::string_view_t(api::Dump(line).substr(1)));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "api/json_object.h"
+#include "api/json_writer.h"
 #include "kube/paths.h"
 #include "telemetry/log.h"
 
@@ -58,10 +58,8 @@ kube::WorkQueue::Outcome StatusWriter::Write(const status::Observation& seen,
                                              Tracked& tracked) {
   // The version keeps these values from landing on a later attempt.
   const std::string body =
-      api::JsonObject()
-          .Add("metadata", api::JsonObject().AddText("resourceVersion", seen.meta.version).Dump())
-          .Add("status", patch)
-          .Dump();
+      api::Dump(nlohmann::json{{"metadata", {{"resourceVersion", seen.meta.version}}},
+                               {"status", nlohmann::json::parse(patch)}});
   const std::string path = kube::kSparkApplications.Object(seen.meta.ns, seen.meta.name);
   const kube::Reply reply =
       client_.Patch(kube::WithQuery(path + "/status", "fieldManager", status::kFieldManager),

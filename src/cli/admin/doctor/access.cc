@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "api/json_object.h"
+#include "api/json_writer.h"
 #include "api/names.h"
 #include "cli/admin/doctor/checks.h"
 #include "cli/admin/reading.h"
@@ -36,19 +36,16 @@ std::string Review(const Account& account, const Need& need, std::string_view ve
   const std::size_t slash = std::min(need.resource.find('/'), need.resource.size());
   const std::vector<std::string> groups{"system:authenticated", "system:serviceaccounts",
                                         "system:serviceaccounts:" + account.ns};
-  const std::string attributes =
-      api::JsonObject()
-          .AddText("group", need.group)
-          .AddText("resource", need.resource.substr(0, slash))
-          .AddText("subresource", need.resource.substr(std::min(slash + 1, need.resource.size())))
-          .AddText("verb", verb)
-          .AddText("name", need.name)
-          .AddText("namespace", need.ns)
-          .Dump();
-  return fmt::format(
-      R"({{"spec":{{"user":{},"groups":{},"resourceAttributes":{}}}}})",
-      api::Quote(fmt::format("system:serviceaccount:{}:{}", account.ns, account.name)),
-      api::JsonArray(groups, api::Quote), attributes);
+  const nlohmann::json attributes = {
+      {"group", need.group},
+      {"resource", need.resource.substr(0, slash)},
+      {"subresource", need.resource.substr(std::min(slash + 1, need.resource.size()))},
+      {"verb", verb},
+      {"name", need.name},
+      {"namespace", need.ns}};
+  const std::string user = fmt::format("system:serviceaccount:{}:{}", account.ns, account.name);
+  return api::Dump(nlohmann::json{
+      {"spec", {{"user", user}, {"groups", groups}, {"resourceAttributes", attributes}}}});
 }
 
 // Adds one failure for all that the account lacks.

@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "api/json_object.h"
+#include "api/json_writer.h"
 #include "cli/admin/doctor/checks.h"
 #include "cli/admin/reading.h"
 
@@ -41,12 +41,10 @@ void Print(std::string_view check, const Finding& finding, bool json) {
   constexpr std::array<std::string_view, 4> kLevels{"ok", "skipped", "warning", "failed"};
   const std::string_view level = kLevels[std::to_underlying(finding.level)];
   if (json) {
-    fmt::println("{}", api::JsonObject()
-                           .AddText("check", check)
-                           .AddText("result", level)
-                           .AddText("message", finding.message)
-                           .AddText("fix", finding.fix)
-                           .Dump());
+    fmt::println("{}", api::Dump(nlohmann::ordered_json{{"check", check},
+                                                        {"result", level},
+                                                        {"message", finding.message},
+                                                        {"fix", finding.fix}}));
     return;
   }
   fmt::println("{:<9}{:<21}{}", level, check, Printable(finding.message));

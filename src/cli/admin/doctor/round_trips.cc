@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/job.h"
+#include "api/json_writer.h"
 #include "api/names.h"
 #include "cli/admin/doctor/checks.h"
 #include "cli/admin/reading.h"
@@ -13,26 +14,40 @@
 namespace admin::doctor {
 namespace {
 
-constexpr std::string_view kOwner = R"([{"apiVersion":"spark.apache.org/v1","kind":"SparkCluster",
-    "name":"spark-kueue-doctor","uid":"00000000-0000-0000-0000-000000000000"}])";
+using nlohmann::json;
+
+constexpr std::string_view kName = "spark-kueue-doctor";
+
+const json kOwner = {{"apiVersion", "spark.apache.org/v1"},
+                     {"kind", "SparkCluster"},
+                     {"name", kName},
+                     {"uid", "00000000-0000-0000-0000-000000000000"}};
 
 // Passes the restricted Pod Security level and a ResourceQuota's demand for sizes.
-constexpr std::string_view kPodSpec = R"({"securityContext":{"runAsNonRoot":true,
+const json kPodSpec = json::parse(R"({"securityContext":{"runAsNonRoot":true,
     "seccompProfile":{"type":"RuntimeDefault"}},"containers":[{"name":"spark","image":"spark",
     "resources":{"limits":{"cpu":"1","memory":"1Gi"}},
-    "securityContext":{"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]}}}]})";
+    "securityContext":{"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]}}}]})");
 
-constexpr std::string_view kPodLabels = R"({"spark-kueue/queued":"true","spark-role":"master",
-    "spark.operator/spark-cluster-name":"spark-kueue-doctor"})";
+const json kPodLabels = {{names::kQueuedLabel, "true"},
+                         {"spark-role", "master"},
+                         {"spark.operator/spark-cluster-name", kName}};
 
-constexpr std::string_view kQueueLabels = R"({"kueue.x-k8s.io/queue-name":"doctor"})";
+const json kQueueLabels = {{names::kQueueLabel, "doctor"}};
 
-std::string Application(std::string_view labels, std::string_view cores = "1") {
-  return fmt::format(R"({{"apiVersion":"spark.apache.org/v1","kind":"SparkApplication",
-      "metadata":{{"name":"spark-kueue-doctor","labels":{}}},"spec":{{"mainClass":"Doctor",
-      "runtimeVersions":{{"sparkVersion":"4.1.2"}},
-      "sparkConf":{{"spark.kubernetes.container.image":"spark","spark.executor.cores":"{}"}}}}}})",
-                     labels, cores);
+json Object(const json& labels, const json& spec) {
+  return {{"metadata", {{"name", kName}, {"labels", labels}}}, {"spec", spec}};
+}
+
+json Application(const json& labels, std::string_view cores = "1") {
+  json application = Object(
+      labels, {{"mainClass", "Doctor"},
+               {"runtimeVersions", {{"sparkVersion", "4.1.2"}}},
+               {"sparkConf",
+                {{"spark.kubernetes.container.image", "spark"}, {"spark.executor.cores", cores}}}});
+  application["apiVersion"] = "spark.apache.org/v1";
+  application["kind"] = "SparkApplication";
+  return application;
 }
 
 std::string DryRun(std::string path) { return kube::WithQuery(std::move(path), "dryRun", "All"); }
@@ -70,8 +85,8 @@ class Trips {
   Finding DefaultQueue() {
     for (const std::string& ns : managed_) {
       if (subject_.catalog.FindLocalQueue(ns, "default") == nullptr) continue;
-      const kube::Reply reply =
-          client_.Create(DryRun(kube::kSparkApplications.Collection(ns)), Application("{}"));
+      const kube::Reply reply = client_.Create(DryRun(kube::kSparkApplications.Collection(ns)),
+                                               api::Dump(Application(json::object())));
       return Judge("/default-queue", reply,
                    reply && reply->Root()["metadata"]["labels"][names::kQueueLabel]);
     }
@@ -90,21 +105,15 @@ class Trips {
   }
 
   Finding Pod() {
-    const kube::Reply reply = Create(
-        kube::kPods,
-        fmt::format(R"({{"metadata":{{"name":"spark-kueue-doctor","labels":{}}},"spec":{}}})",
-                    kPodLabels, kPodSpec));
+    const kube::Reply reply = Create(kube::kPods, Object(kPodLabels, kPodSpec));
     return Judge("/mutate-pod", reply, reply && api::DecodePod(reply->Root()).gated);
   }
 
   // The hook takes the queue label off, after which Kueue may put its default there.
   Finding StatefulSet() {
-    const kube::Reply reply =
-        Create({"/apis/apps/v1", "statefulsets"},
-               fmt::format(R"({{"metadata":{{"name":"spark-kueue-doctor","labels":{0}}},
-            "spec":{{"selector":{{"matchLabels":{1}}},
-            "template":{{"metadata":{{"labels":{1}}},"spec":{2}}}}}}})",
-                           kQueueLabels, kPodLabels, kPodSpec));
+    const json spec = {{"selector", {{"matchLabels", kPodLabels}}},
+                       {"template", {{"metadata", {{"labels", kPodLabels}}}, {"spec", kPodSpec}}}};
+    const kube::Reply reply = Create({"/apis/apps/v1", "statefulsets"}, Object(kQueueLabels, spec));
     return Judge(
         "/mutate-statefulset", reply,
         reply && reply->Root()["metadata"]["labels"][names::kQueueLabel].Text() != "doctor");
@@ -112,35 +121,39 @@ class Trips {
 
   // These two fail closed, so any answer at all shows that they were reached.
   Finding Workload() {
-    const kube::Reply reply = Create(
-        kube::kWorkloads, fmt::format(R"({{"apiVersion":"kueue.x-k8s.io/v1beta2","kind":"Workload",
-            "metadata":{{"name":"spark-kueue-doctor","ownerReferences":{}}},
-            "spec":{{"podSets":[{{"name":"master","count":1,"template":{{"spec":{}}}}}]}}}})",
-                                      kOwner, kPodSpec));
+    const json pod_set = {{"name", "master"}, {"count", 1}, {"template", {{"spec", kPodSpec}}}};
+    const kube::Reply reply =
+        Create(kube::kWorkloads,
+               {{"apiVersion", "kueue.x-k8s.io/v1beta2"},
+                {"kind", "Workload"},
+                {"metadata", {{"name", kName}, {"ownerReferences", json::array({kOwner})}}},
+                {"spec", {{"podSets", json::array({pod_set})}}}});
     return Judge("/mutate-workload with /validate-workload", reply, reply || DeniedByUs(reply));
   }
 
   Finding Resize() {
     std::string path;
-    std::string patch;
+    std::string container;
     const std::string released = fmt::format("{},{}", names::kQueuedLabel, names::kPoolLabel);
-    const Result listed =
-        ForEach(client_,
-                kube::WithSelectors(kube::kPods.Collection(subject_.jobs_ns), released,
-                                    "status.phase=Running"),
-                [&](api::Json json) {
-                  const api::Meta meta = api::DecodeMeta(json);
-                  if (meta.terminating) return;
-                  path = kube::kPods.Object(meta.ns, meta.name) + "/resize";
-                  // Spark puts its own container last.
-                  const api::Json containers = json["spec"]["containers"];
-                  patch = fmt::format(R"({{"spec":{{"containers":[{{"name":{},"resources":{{
-              "requests":{{"memory":"1Pi"}},"limits":{{"memory":"1Pi"}}}}}}]}}}})",
-                                      containers.At(containers.Size() - 1)["name"].Dump());
-                });
+    const Result listed = ForEach(client_,
+                                  kube::WithSelectors(kube::kPods.Collection(subject_.jobs_ns),
+                                                      released, "status.phase=Running"),
+                                  [&](api::Json item) {
+                                    const api::Meta meta = api::DecodeMeta(item);
+                                    if (meta.terminating) return;
+                                    path = kube::kPods.Object(meta.ns, meta.name) + "/resize";
+                                    // Spark puts its own container last.
+                                    const api::Json containers = item["spec"]["containers"];
+                                    container = containers.At(containers.Size() - 1)["name"].Text();
+                                  });
     if (!listed) return Unanswered(listed.error());
     if (path.empty()) return Skipped("/validate-resize: no queued pod is running");
-    const kube::Reply reply = client_.Patch(DryRun(path), kube::PatchType::kStrategic, patch);
+    const json huge = {{"memory", "1Pi"}};
+    json patch;
+    patch["spec"]["containers"][0] = {{"name", container},
+                                      {"resources", {{"requests", huge}, {"limits", huge}}}};
+    const kube::Reply reply =
+        client_.Patch(DryRun(path), kube::PatchType::kStrategic, api::Dump(patch));
     if (!reply && reply.error().NotFound()) return Skipped("/validate-resize: no pod resize here");
     return Judge("/validate-resize", reply, DeniedByUs(reply));
   }
@@ -148,10 +161,10 @@ class Trips {
   Finding Status() {
     std::string path;
     const Result listed = ForEach(
-        client_, kube::kSparkApplications.Collection(subject_.jobs_ns), [&](api::Json json) {
-          const status::Application application = status::DecodeApplication(json);
+        client_, kube::kSparkApplications.Collection(subject_.jobs_ns), [&](api::Json item) {
+          const status::Application application = status::DecodeApplication(item);
           if (!application.recorded.active || application.operator_writes_fields) return;
-          const api::Meta meta = api::DecodeMeta(json);
+          const api::Meta meta = api::DecodeMeta(item);
           path = kube::kSparkApplications.Object(meta.ns, meta.name) + "/status";
         });
     if (!listed) return Unanswered(listed.error());
@@ -162,8 +175,8 @@ class Trips {
   }
 
  private:
-  kube::Reply Create(kube::Resource resource, const std::string& body) {
-    return client_.Create(DryRun(resource.Collection(ns_)), body);
+  kube::Reply Create(kube::Resource resource, const json& body) {
+    return client_.Create(DryRun(resource.Collection(ns_)), api::Dump(body));
   }
 
   const Subject& subject_;
@@ -181,8 +194,8 @@ Findings CheckRoundTrips(const Subject& subject) {
   std::vector<std::string> managed;
   const Result listed =
       ForEach(subject.client, kube::WithSelectors(kube::kNamespaces.Collection(), selector),
-              [&](api::Json json) {
-                const api::Meta meta = api::DecodeMeta(json);
+              [&](api::Json item) {
+                const api::Meta meta = api::DecodeMeta(item);
                 const bool chosen = subject.jobs_ns.empty() || meta.name == subject.jobs_ns;
                 if (chosen && !meta.terminating) managed.push_back(meta.name);
               });

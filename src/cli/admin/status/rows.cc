@@ -4,12 +4,13 @@
 
 #include <algorithm>
 
-#include "api/json_object.h"
+#include "api/json_writer.h"
 #include "cli/admin/common.h"
 
 namespace admin {
 namespace {
 
+using nlohmann::ordered_json;
 using Cells = std::vector<std::string>;
 
 std::string OrDash(std::string_view text) { return text.empty() ? "-" : Printable(text); }
@@ -27,6 +28,12 @@ std::string UsedOfHeld(const quota::Report& report) {
                         api::FormatAmount(resource, report.held[resource]));
   }
   return text;
+}
+
+ordered_json Amounts(const api::Resources& resources) {
+  ordered_json amounts = ordered_json::object();
+  for (const auto& [name, amount] : resources) amounts[name] = api::FormatAmount(name, amount);
+  return amounts;
 }
 
 Cells CellsOf(const Row& row) {
@@ -83,20 +90,21 @@ Row MakeRow(const quota::Snapshot& snapshot, api::Time now) {
 
 std::string ToJson(const Row& row) {
   const quota::Report& report = row.report;
-  return api::JsonObject()
-      .AddText("kind", api::KindName(row.key.kind))
-      .AddText("namespace", row.key.ns)
-      .AddText("name", row.key.name)
-      .AddText("queue", report.queue)
-      .AddText("mode", Mode(row))
-      .AddText("state", row.state)
-      .Add("executors", fmt::format(R"({{"wanted":{},"granted":{},"running":{},"ready":{}}})",
-                                    report.wanted, report.granted, report.running, report.ready))
-      .Add("held", api::ToJson(report.held))
-      .Add("used", api::ToJson(report.used))
-      .Add("overdraftPods", std::to_string(report.overdraft))
-      .AddText("why", report.why)
-      .Dump();
+  return api::Dump(ordered_json{{"kind", api::KindName(row.key.kind)},
+                                {"namespace", row.key.ns},
+                                {"name", row.key.name},
+                                {"queue", report.queue},
+                                {"mode", Mode(row)},
+                                {"state", row.state},
+                                {"executors",
+                                 {{"wanted", report.wanted},
+                                  {"granted", report.granted},
+                                  {"running", report.running},
+                                  {"ready", report.ready}}},
+                                {"held", Amounts(report.held)},
+                                {"used", Amounts(report.used)},
+                                {"overdraftPods", report.overdraft},
+                                {"why", report.why}});
 }
 
 void Table::Print(const std::vector<Row>& rows) {
