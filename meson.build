@@ -27,6 +27,10 @@ add_project_arguments(
 if get_option('b_sanitize') != 'none'
   add_project_arguments('-g1', '-fno-sanitize-recover=all', '-Wno-maybe-uninitialized', language: 'cpp')
 endif
+if get_option('b_sanitize') == 'thread'
+  # Boost.Asio has fences, which TSan does not model.
+  add_project_arguments('-Wno-tsan', language: 'cpp')
+endif
 
 includes = include_directories('src', '.')
 threads = dependency('threads')
