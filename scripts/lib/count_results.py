@@ -1,6 +1,7 @@
-"""Adds up the steps of scripts/test, names what failed, and prints the closing line."""
+"""Adds up the steps of scripts/test, prints their times, names what failed, and prints the closing line."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -22,8 +23,19 @@ def outcomes(step: Path) -> list[tuple[str, str]]:
     return found
 
 
+def print_times(file: Path, total: int) -> None:
+    """Steps can overlap, so the total may be less than their sum."""
+    times: Counter[str] = Counter()
+    for name, seconds in map(str.split, file.read_text().splitlines()):
+        times[name] += int(seconds)
+    for name, time in (*times.items(), ("in all", total)):
+        print(f"{time // 60:3}:{time % 60:02}  {name}")
+
+
 def main() -> int:
-    results = [result for step in sorted(Path(sys.argv[1]).iterdir()) for result in outcomes(step)]
+    folder = Path(sys.argv[1])
+    print_times(folder / "times", int(sys.argv[2]))
+    results = [result for step in sorted(folder.glob("*/")) for result in outcomes(step)]
     names = {kind: [name for outcome, name in results if outcome == kind] for kind in ("passed", "skipped", "failed")}
     for kind in ("skipped", "failed"):
         for name in names[kind]:
