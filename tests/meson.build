@@ -6,8 +6,12 @@ rapidcheck = cpp.find_library('rapidcheck', dirs: library_dirs)
 
 subdir('simulation')
 
+# These need the libraries with I/O, which take as long to compile as all the rest. So scripts/test
+# runs them on the main build, and only the others under sanitizers.
+with_io = ['kube', 'status', 'hooks', 'fuzz-kubeconfig', 'fuzz-review', 'fuzz-watch_line']
+
 # Each folder's meson.build sets `sources` and `needs`. Its program is build/tests/unit-<folder>.
-unit_tests = []
+unit_tests = {}
 foreach area : ['api', 'sizing', 'kube', 'status', 'ledger', 'hooks']
   subdir('unit' / area)
   if sources.length() == 0
@@ -20,10 +24,7 @@ foreach area : ['api', 'sizing', 'kube', 'status', 'ledger', 'hooks']
     override_options: ['optimization=0'],
     build_by_default: false,
   )
-  # Tests read their vectors and examples from paths under the project's root.
-  test(area, program, workdir: meson.project_source_root())
-  unit_tests += program
-  alias_target('unit-' + area, program)
+  unit_tests += {area: program}
 endforeach
 
 # Each fuzz target is a unit test that replays fuzz/corpus/<name>. scripts/fuzz builds it with clang.
@@ -36,7 +37,7 @@ replay = static_library(
 )
 fuzz_targets = {
   'explain_input': explain_dep,
-  'http_request': server_dep,
+  'http_request': declare_dependency(sources: files('../webhook/server/framing.cc'), dependencies: api_dep),
   'kubeconfig': kube_dep,
   'plan': plan_dep,
   'quantity': api_dep,
@@ -64,10 +65,23 @@ foreach name, needs : fuzz_targets
     override_options: ['optimization=0'],
     build_by_default: false,
   )
-  test('fuzz-' + name, program, workdir: meson.project_source_root())
-  unit_tests += program
-  alias_target('unit-fuzz-' + name, program)
+  unit_tests += {'fuzz-' + name: program}
 endforeach
-alias_target('unit-tests', unit_tests)
+
+io_tests = []
+pure_tests = []
+foreach name, program : unit_tests
+  # Tests read their vectors and examples from paths under the project's root.
+  test(name, program, workdir: meson.project_source_root())
+  alias_target('unit-' + name, program)
+  if name in with_io
+    io_tests += program
+  else
+    pure_tests += program
+  endif
+endforeach
+alias_target('unit-tests-io', io_tests)
+alias_target('unit-tests-pure', pure_tests)
+alias_target('unit-tests', io_tests + pure_tests)
 
 subdir('bench')
