@@ -33,8 +33,10 @@ def _go(*arguments):
 def _build_kueue(binary):
     print("==> Building Kueue (once, up to 15 minutes on two cores)", file=sys.stderr)
     packages = set(_go("list", "-deps", _KUEUE).split())
-    command = ["go", "build", "-v", "-o", binary, _KUEUE]
-    with subprocess.Popen(command, cwd=_TOOLS, stderr=subprocess.PIPE, text=True) as build:
+    command = ["go", "build", "-v", "-ldflags=-w", "-o", binary, _KUEUE]
+    # Trades the compiler's memory for CPU.
+    env = {**os.environ, "GOGC": "400"}
+    with subprocess.Popen(command, cwd=_TOOLS, env=env, stderr=subprocess.PIPE, text=True) as build:
         for count, line in enumerate(build.stderr, 1):
             if line.strip() not in packages:
                 sys.stderr.write(line)
