@@ -47,12 +47,13 @@ endforeach
 # <name>_sources. Dependencies point one way, toward the folders without I/O.
 libraries = [
   ['api', 'src/api', [fmt, openssl], []],
+  ['yaml', 'src/yaml', [], ['api']],
   ['spark', 'src/spark', [], ['api']],
   ['plan', 'src/quota/plan', [], ['spark']],
   ['ledger', 'src/quota', [], ['plan']],
   ['status', 'src/status', [], ['api']],
   ['telemetry', 'src/telemetry', [spdlog, prometheus, threads], ['api']],
-  ['kube', 'src/kube', [yaml_cpp], ['telemetry']],
+  ['kube', 'src/kube', [yaml_cpp], ['telemetry', 'yaml']],
   ['certs', 'certs', [], ['kube']],
   ['server', 'webhook/server', [], ['certs']],
   ['status_control', 'src/control/status', [], ['kube', 'status', 'plan']],
@@ -60,8 +61,8 @@ libraries = [
   ['hooks', 'webhook', [], ['control']],
   ['service', 'src/cli', [], ['hooks']],
   ['serve', 'src/cli/serve', [], ['service', 'server']],
-  ['explain', 'src/cli/explain', [], ['plan']],
-  ['admin', 'src/cli/admin', [], ['control', 'certs']],
+  ['explain', 'src/cli/explain', [], ['plan', 'yaml']],
+  ['admin', 'src/cli/admin', [yaml_cpp], ['control', 'certs']],
 ]
 foreach library : libraries
   name = library[0]

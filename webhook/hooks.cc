@@ -96,7 +96,13 @@ Verdict Hooks::ValidateJob(const Review& review) {
       .find_cluster = [this](const api::JobKey& key) -> std::optional<api::JsonDocument> {
         kube::Reply reply = client_->Get(kube::kSparkClusters.Object(key.ns, key.name));
         return reply ? std::optional(std::move(*reply)) : std::nullopt;
-      }};
+      },
+      .try_pod =
+          [&](const std::string& pod) {
+            const kube::Reply reply = client_->Create(
+                kube::WithQuery(kube::kPods.Collection(review.ns), "dryRun", "All"), pod);
+            return reply ? std::string() : reply.error().message;
+          }};
   Verdict verdict = CheckJob(review, *view_.Settings(), *view_.Catalog(), lookups);
 
   const auto kind = api::ParseKind(review.kind);

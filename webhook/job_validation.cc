@@ -3,19 +3,23 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "api/names.h"
+#include "api/strings.h"
 #include "quota/new_workload.h"
-#include "quota/plan.h"
+#include "quota/plan/explained.h"
+#include "quota/plan/kubeflow_fields.h"
 #include "quota/plan/standalone_check.h"
 #include "quota/queue_risks.h"
 
 namespace webhook {
 namespace {
 
-quota::Plan PlanOf(api::Json object, api::JobKind kind, const api::Settings& settings) {
-  return quota::MakePlan(object, kind,
-                         {.default_mode = quota::ParseMode(settings.default_mode),
-                          .operator_makes_workloads = settings.operator_makes_workloads});
+quota::ExplainedPlan PlanOf(api::Json object, api::JobKind kind, const api::Settings& settings) {
+  return quota::ExplainPlan(object, kind,
+                            {.default_mode = quota::ParseMode(settings.default_mode),
+                             .operator_makes_workloads = settings.operator_makes_workloads});
 }
 
 std::string Describe(const api::Job& job) {
@@ -44,8 +48,7 @@ bool ChangesPods(const quota::Plan& before, const quota::Plan& after) {
          quota::PlanHash(before) != quota::PlanHash(after);
 }
 
-void WarnOfEdit(const Review& review, const api::Job& before, const api::Settings& settings,
-                quota::Plan& plan) {
+void WarnOfEdit(const api::Job& before, const quota::Plan& old_plan, quota::Plan& plan) {
   if (before.Terminated()) return;
   const bool is_cluster = before.kind == api::JobKind::kCluster;
   if (!before.marked) {
@@ -54,7 +57,7 @@ void WarnOfEdit(const Review& review, const api::Job& before, const api::Setting
             ? "StatefulSets that already exist stay outside the queue; create the cluster again to "
               "queue it"
             : "an attempt that has already begun stays outside the queue; the next one is queued");
-  } else if (ChangesPods(PlanOf(review.old_object, before.kind, settings), plan)) {
+  } else if (ChangesPods(old_plan, plan)) {
     plan.warnings.emplace_back(
         is_cluster ? "the operator does not pass edits on to StatefulSets that already exist"
                    : "a driver that already exists, even a waiting one, keeps its old conf until "
@@ -70,6 +73,47 @@ void CheckPlacement(api::Json application, const JobLookups& lookups, quota::Pla
   plan.errors.insert(plan.errors.end(), found.errors.begin(), found.errors.end());
 }
 
+// The API server drops unknown fields before we see them. With kubectl's validation off it says no
+// more than a warning, but `kubectl apply` leaves the manifest in an annotation.
+void CheckAppliedManifest(api::Json application, const api::Job& job, quota::Plan& plan) {
+  constexpr char kKey[] = "kubectl.kubernetes.io/last-applied-configuration";
+  const auto applied =
+      api::JsonDocument::Parse(application["metadata"]["annotations"][kKey].String());
+  if (!applied || applied->Root()["apiVersion"].Text().contains("sparkoperator")) return;
+  spark::Findings findings(fmt::format("{}, as in its annotation {}", Describe(job), kKey));
+  quota::RefuseKubeflowFields(applied->Root()["spec"], findings);
+  std::ranges::move(findings.TakeErrors(), std::back_inserter(plan.errors));
+}
+
+// Only the API server's own validation counts. A quota, a policy or an outage may be gone by the
+// time that the pod is made.
+void TryPods(const api::StringMap& pods, const api::StringMap& old_pods, const api::Job& job,
+             const JobLookups& lookups, quota::Plan& plan) {
+  constexpr std::string_view kInvalid = R"(" is invalid: )";
+  spark::Findings findings(Describe(job));
+  for (const auto& [field, pod] : pods) {
+    if (!lookups.try_pod || pod == api::Lookup(old_pods, field)) continue;
+    const std::string answer = lookups.try_pod(pod);
+    const std::size_t at = answer.find(kInvalid);
+    if (!answer.starts_with(R"(Pod ")") || at == std::string::npos) continue;
+    findings.Refuse(field, fmt::format("{} makes a pod that the API server refuses; correct {}",
+                                       field, answer.substr(at + kInvalid.size())));
+  }
+  std::ranges::move(findings.TakeErrors(), std::back_inserter(plan.errors));
+}
+
+// An edit is not refused for an obstacle that the job already had.
+void ReportObstacles(std::vector<std::string> obstacles, const std::vector<std::string>& old,
+                     const api::Job& job, const api::Settings& settings, quota::Plan& plan) {
+  for (std::string& obstacle : obstacles) {
+    if (settings.refuse_inadmissible_jobs && !std::ranges::contains(old, obstacle)) {
+      plan.errors.push_back({.message = fmt::format("{}: {}", Describe(job), obstacle)});
+    } else {
+      plan.warnings.push_back(std::move(obstacle));
+    }
+  }
+}
+
 }  // namespace
 
 Verdict CheckJob(const Review& review, const api::Settings& settings, const api::Catalog& catalog,
@@ -78,13 +122,19 @@ Verdict CheckJob(const Review& review, const api::Settings& settings, const api:
   if (!kind) return {};
   api::Job job = api::DecodeJob(review.object, *kind);
   job.meta.ns = review.ns;
-  const api::Job before = api::DecodeJob(review.old_object, *kind);
+  api::Job before = api::DecodeJob(review.old_object, *kind);
+  before.meta.ns = review.ns;
   if (std::string refusal = CheckQueueChange(before, job, lookups); !refusal.empty()) {
     return {.refusal = std::move(refusal)};
   }
   if (!review.object["metadata"]["labels"][names::kQueueLabel]) return {};
 
-  quota::Plan plan = PlanOf(review.object, *kind, settings);
+  quota::ExplainedPlan explained = PlanOf(review.object, *kind, settings);
+  quota::Plan& plan = explained.plan;
+  const quota::ExplainedPlan old =
+      review.old_object ? PlanOf(review.old_object, *kind, settings) : quota::ExplainedPlan();
+  if (plan.errors.empty() && !review.old_object && *kind == api::JobKind::kApplication)
+    CheckAppliedManifest(review.object, job, plan);
   if (job.queue.empty()) {
     plan.errors.push_back(
         {.message = fmt::format("{}: label {} is empty; name a LocalQueue, or leave the label out",
@@ -99,6 +149,14 @@ Verdict CheckJob(const Review& review, const api::Settings& settings, const api:
                                 "did not run or was undone; run `kubectl spark-kueue doctor`",
                                 Describe(job), names::kQueuedLabel)});
   }
+  if (plan.errors.empty()) {
+    TryPods(explained.templated_pods, old.templated_pods, job, lookups, plan);
+    const bool was_queued = !before.queue.empty() && old.plan.errors.empty();
+    ReportObstacles(
+        quota::FindObstacles(catalog, job, plan),
+        was_queued ? quota::FindObstacles(catalog, before, old.plan) : std::vector<std::string>(),
+        job, settings, plan);
+  }
   if (!plan.errors.empty()) {
     std::vector<std::string_view> messages;
     messages.reserve(plan.errors.size());
@@ -107,7 +165,7 @@ Verdict CheckJob(const Review& review, const api::Settings& settings, const api:
             .warnings = std::move(plan.warnings)};
   }
 
-  if (review.old_object) WarnOfEdit(review, before, settings, plan);
+  if (review.old_object) WarnOfEdit(before, old.plan, plan);
   for (std::string& risk : quota::QueueRisks(catalog, job, plan)) {
     plan.warnings.push_back(std::move(risk));
   }

@@ -16,6 +16,8 @@ namespace webhook {
 struct JobLookups {
   std::function<std::expected<bool, std::string>(const api::Job&)> holds_quota;
   std::function<std::optional<api::JsonDocument>(const api::JobKey&)> find_cluster;
+  // What the API server answers to a dry run of this pod. Empty if it would take it.
+  std::function<std::string(const std::string& pod)> try_pod;
 };
 
 // Refuses what Spark or the queue would refuse later, all faults at once.

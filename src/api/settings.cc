@@ -189,6 +189,7 @@ ParsedSettings ParseSettings(const StringMap& data, const Settings& last_good) {
   parser.Take("managedJobsNamespaceSelector", &Settings::managed_namespace_selector, Selector);
   parser.Take("labelKeysToCopy", &Settings::label_keys_to_copy, LabelKeys);
   parser.Take("operatorMakesWorkloads", &Settings::operator_makes_workloads, Flag);
+  parser.Take("refuseInadmissibleJobs", &Settings::refuse_inadmissible_jobs, Flag);
   parser.Take("deleteAfterDeactivated", &Settings::delete_after_deactivated, Span());
   parser.Take("growth", &Settings::grow_by_slices, GrowsBySlices);
   parser.Take("incrementSize", &Settings::increment_size, Number(1, 10'000));

@@ -15,6 +15,11 @@ namespace quota {
 std::optional<std::string> FindRiskOfGrowth(const api::Catalog& catalog,
                                             std::string_view cluster_queue, Mode mode);
 
+// Why the job would wait until an admin changes something: a queue or priority class that does not
+// exist, or quota that can never hold it.
+std::vector<std::string> FindObstacles(const api::Catalog& catalog, const api::Job& job,
+                                       const Plan& plan);
+
 // What the user should know of the queue's policy before the job runs.
 std::vector<std::string> QueueRisks(const api::Catalog& catalog, const api::Job& job,
                                     const Plan& plan);

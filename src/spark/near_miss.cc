@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <string>
-#include <vector>
+#include <numeric>
+
+#include "spark/start_up.h"
 
 namespace spark {
 namespace {
@@ -28,6 +29,28 @@ bool WithinOneSlip(std::string_view longer, std::string_view shorter) {
          longer.substr(at + 2) == shorter.substr(at + 2);
 }
 
+// A swap of two letters counts as two.
+std::size_t EditDistance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::ranges::iota(row, std::size_t{0});
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      const std::size_t replaced = diagonal + (letter == to[at - 1] ? 0 : 1);
+      diagonal = std::exchange(row[at], std::min({replaced, row[at] + 1, row[at - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+// Which keys have the word "kubernetes" is hard to remember, so it does not count.
+std::string KeyLetters(std::string_view key) {
+  constexpr std::string_view kStart = "sparkkubernetes";
+  std::string letters = Letters(key);
+  if (letters.starts_with(kStart)) letters.replace(0, kStart.size(), "spark");
+  return letters;
+}
+
 struct KnownKey {
   std::string key;
   std::string letters;
@@ -35,10 +58,18 @@ struct KnownKey {
 
 std::vector<KnownKey> ListKnownKeys() {
   std::vector<KnownKey> known;
-  const auto add = [&](const std::string& key) { known.emplace_back(key, Letters(key)); };
-  for (const char* role : {"driver", "executor"}) {
-    for (const char* name :
-         {"cores", "memory", "memoryOverhead", "memoryOverheadFactor", "minMemoryOverhead"}) {
+  const auto add = [&](const std::string& key) { known.emplace_back(key, KeyLetters(key)); };
+  for (const std::string_view key : StartUpKeys()) add(std::string(key));
+  // Names that Spark does not have, but its flags and other tools suggest.
+  known.emplace_back("spark.executor.instances", "sparknumexecutors");
+  for (const std::string role : {"driver", "executor"}) {
+    for (const char* side : {"request", "limit"}) {
+      known.emplace_back("spark." + role + ".memory", "spark" + role + side + "memory");
+      known.emplace_back(fmt::format("spark.kubernetes.{}.{}.cores", role, side),
+                         "spark" + role + "core" + side);
+    }
+    for (const char* name : {"cores", "memory", "memoryOverhead", "memoryOverheadFactor",
+                             "minMemoryOverhead", "extraJavaOptions"}) {
       add(fmt::format("spark.{}.{}", role, name));
     }
     for (const char* name :
@@ -61,10 +92,11 @@ std::vector<KnownKey> ListKnownKeys() {
   return known;
 }
 
-// The key that `key` was meant to be, or empty.
-std::string Meant(std::string_view key) {
+}  // namespace
+
+std::string KeyMeant(std::string_view key) {
   static const std::vector<KnownKey> kKnown = ListKnownKeys();
-  const std::string letters = Letters(key);
+  const std::string letters = KeyLetters(key);
   for (const KnownKey& known : kKnown) {
     if (WithinOneSlip(letters, known.letters)) return known.key == key ? "" : known.key;
   }
@@ -81,7 +113,20 @@ std::string Meant(std::string_view key) {
   return "";
 }
 
-}  // namespace
+std::optional<std::string_view> Nearest(std::string_view name,
+                                        const std::vector<std::string_view>& known) {
+  constexpr std::size_t kLongestName = 253;
+  std::optional<std::string_view> nearest;
+  std::size_t least = std::min<std::size_t>(name.size() / 4, 3) + 2;
+  for (const std::string_view other : known) {
+    if (name.size() > kLongestName || other.size() > kLongestName) continue;
+    const std::size_t distance = Resembles(name, other) ? 1 : EditDistance(name, other);
+    if (distance >= least) continue;
+    least = distance;
+    nearest = other;
+  }
+  return nearest;
+}
 
 bool Resembles(std::string_view text, std::string_view known) {
   return WithinOneSlip(Letters(text), Letters(known));
@@ -89,7 +134,7 @@ bool Resembles(std::string_view text, std::string_view known) {
 
 void WarnOfNearMisses(const Conf& conf) {
   for (const auto& [key, value] : conf.Under("")) {
-    if (const std::string meant = Meant(key); !meant.empty()) {
+    if (const std::string meant = KeyMeant(key); !meant.empty() && !key.contains('=')) {
       conf.findings().Warn(
           fmt::format("Spark ignores the key {} in spec.sparkConf; did you mean {}?", Shown(key),
                       OneLine(meant)));

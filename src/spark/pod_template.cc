@@ -75,11 +75,13 @@ bool CheckAmounts(Json resources, const std::string& path, Findings& findings) {
     for (const auto& [name, value] : resources[side].Members()) {
       const std::string_view fault = value ? AmountFault(name, value) : "";
       const bool millibytes = name == api::kMemory && value.Text().ends_with('m');
-      if (fault.empty() && !millibytes) continue;
+      if (fault.empty() && !millibytes && name != api::kCpu) continue;
       const std::string field = fmt::format("{}[{}]", side_path, OneLine(name));
       const std::string shown =
           value.type() == Json::Type::kString ? Shown(value.Text()) : OneLine(value.Dump(), 70);
-      if (fault.empty()) {
+      if (fault.empty() && name == api::kCpu) {
+        WarnOfCpuUnit(value.Text(), fmt::format("{} is {}", field, shown), findings);
+      } else if (fault.empty()) {
         findings.Warn(fmt::format(
             "{} is {}, and to Kubernetes m means thousandths of a byte; did you mean Mi?", field,
             shown));
@@ -134,6 +136,17 @@ void CheckPodLevel(const api::PodShape& shape, const PodTemplate& pod, Findings&
 }
 
 }  // namespace
+
+void WarnOfCpuUnit(std::string_view text, std::string_view described, Findings& findings) {
+  const std::size_t unit = text.find_first_of("kKMGTP");
+  if (unit == std::string_view::npos) return;
+  findings.Warn(fmt::format(R"({}, which is {} CPUs; for thousandths of one, write "{}m")",
+                            described,
+                            api::FormatMilli(api::ParseAmount(api::kCpu, text).value_or(0)),
+                            OneLine(text.substr(0, unit))));
+}
+
+bool IsDnsLabel(std::string_view text) { return text.size() <= 63 && IsDnsPart(text); }
 
 bool IsDnsSubdomain(std::string_view text) {
   return !text.empty() && text.size() <= 253 &&
@@ -196,8 +209,7 @@ void CheckShape(const api::PodShape& shape, const PodTemplate& pod, Findings& fi
   for (const bool init : {false, true}) {
     for (const api::Container& container : init ? shape.init_containers : shape.containers) {
       const std::string path = pod.ContainerPath(container.name, init);
-      if (container.name.size() > 63 || !IsDnsPart(container.name) ||
-          !names.insert(container.name).second) {
+      if (!IsDnsLabel(container.name) || !names.insert(container.name).second) {
         findings.Refuse(
             path + ".name",
             fmt::format("{}.name is {}, but each container needs a name of its own; use up to 63 "

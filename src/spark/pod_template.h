@@ -26,6 +26,10 @@ api::PodShape ReadTemplate(const PodTemplate& pod, Findings& findings);
 // Refuses requests that contradict their limits or the pod's, and bad container names.
 void CheckShape(const api::PodShape& shape, const PodTemplate& pod, Findings& findings);
 
+// Warns of "500M" where "500m" was meant. `described` is `<field> is "<text>"`.
+void WarnOfCpuUnit(std::string_view text, std::string_view described, Findings& findings);
+
+bool IsDnsLabel(std::string_view text);
 bool IsDnsSubdomain(std::string_view text);
 bool IsLabelKey(std::string_view text);
 bool IsLabelValue(std::string_view text);

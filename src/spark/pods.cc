@@ -7,6 +7,9 @@
 
 #include "api/names.h"
 #include "api/quantity.h"
+#include "spark/java_options.h"
+#include "spark/pod_parts.h"
+#include "spark/volumes.h"
 
 namespace spark {
 namespace {
@@ -14,13 +17,21 @@ namespace {
 using api::Json;
 using api::Role;
 
+std::string Replaced(std::string text, std::string_view from, std::string_view to) {
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
+    text.replace(at, from.size(), to);
+  return text;
+}
+
 std::string Image(const Conf& conf, std::string_view key) {
-  constexpr std::string_view kPlaceholder = "{{SPARK_VERSION}}";
-  std::string image(conf.Text(key)
-                        .or_else([&] { return conf.Text("spark.kubernetes.container.image"); })
-                        .value_or(""));
-  if (const std::size_t at = image.find(kPlaceholder); at != std::string::npos) {
-    image.replace(at, kPlaceholder.size(), conf.version_text());
+  if (!conf.Has(key)) key = "spark.kubernetes.container.image";
+  // No image tag is longer, and a huge version must not multiply.
+  const std::string_view version = conf.version_text().substr(0, 128);
+  std::string image =
+      Replaced(std::string(conf.Text(key).value_or("")), "{{SPARK_VERSION}}", version);
+  if (image.contains("{{")) {
+    conf.Refuse(key, "the operator fills in only {{SPARK_VERSION}} there",
+                "render the manifest before you submit it");
   }
   return image;
 }
@@ -35,7 +46,7 @@ std::vector<Mark> ReadMarks(const PodTemplate& pod, std::string_view part, const
   }
   if (!prefix.empty()) {
     for (const auto& [key, value] : conf.Under(prefix)) {
-      by_key[key.substr(prefix.size())] = {key.substr(prefix.size()), value, OneLine(key)};
+      by_key[key.substr(prefix.size())] = {key.substr(prefix.size()), value, OneLine(key), true};
     }
   }
   std::vector<Mark> marks;
@@ -44,14 +55,27 @@ std::vector<Mark> ReadMarks(const PodTemplate& pod, std::string_view part, const
   return marks;
 }
 
-void CheckLabels(const FuturePod& pod, Findings& findings) {
-  for (const Mark& label : pod.labels) {
-    // Spark fills in {{APP_ID}} and {{EXECUTOR_ID}}.
-    if (IsLabelKey(label.key) && (IsLabelValue(label.value) || label.value.contains("{{")))
-      continue;
-    findings.Refuse(label.field, fmt::format("{} is {}, but that makes no valid pod label; use up "
-                                             "to 63 letters, digits, dashes, dots and underscores",
-                                             label.field, Shown(label.value)));
+void CheckLabels(const std::vector<Mark>& labels, Findings& findings) {
+  for (const Mark& label : labels) {
+    const std::string value = label.Filled("0");
+    if (IsLabelKey(label.key) && IsLabelValue(value)) continue;
+    findings.Refuse(
+        label.field,
+        fmt::format("{} is {}, but that makes no valid label; {}", label.field, Shown(label.value),
+                    value.contains("{{")
+                        ? "render it first, since Spark fills in only {{APP_ID}} and "
+                          "{{EXECUTOR_ID}}, and only in sparkConf"
+                        : "use up to 63 letters, digits, dashes, dots and underscores"));
+  }
+}
+
+void CheckAnnotations(const std::vector<Mark>& annotations, Findings& findings) {
+  for (const Mark& annotation : annotations) {
+    if (IsLabelKey(Lower(annotation.key))) continue;
+    findings.Refuse(annotation.field,
+                    fmt::format("{} is set, but {} is no valid name of an annotation; use up to 63 "
+                                "letters, digits, dashes, dots and underscores",
+                                annotation.field, Shown(annotation.key)));
   }
 }
 
@@ -120,7 +144,10 @@ std::optional<std::int64_t> ReadCpu(const Conf& conf, const std::string& key) {
   const auto text = conf.Expanded(key);
   if (!text) return std::nullopt;
   const auto cpu = api::ParseAmount(api::kCpu, *text);
-  if (cpu && *cpu >= 0) return *cpu;
+  if (cpu && *cpu >= 0) {
+    WarnOfCpuUnit(*text, conf.Describe(key), conf.findings());
+    return *cpu;
+  }
   conf.Refuse(key, "Kubernetes wants an amount of CPU", R"(write one such as "2" or "500m")");
   return std::nullopt;
 }
@@ -138,6 +165,19 @@ void SetRequest(const Conf& conf, const std::string& key, std::string_view resou
   main.requests.Set(resource, amount);
 }
 
+void SetLimit(const Conf& conf, const std::string& key, std::string_view resource,
+              std::int64_t amount, FuturePod& pod) {
+  api::Container& main = pod.shape.containers[pod.main];
+  if (main.limits.Has(resource) && main.limits[resource] != amount) {
+    conf.findings().Warn(
+        fmt::format("{} limits {} to {}, but Spark replaces that with {}; set {} instead",
+                    pod.from.ContainerPath(main.name), resource,
+                    api::FormatAmount(resource, main.limits[resource]),
+                    api::FormatAmount(resource, amount), key));
+  }
+  main.limits.Set(resource, amount);
+}
+
 // Returns spark.<role>.cores, or nothing if that is refused.
 std::optional<std::int32_t> SizeCpu(const Conf& conf, std::string_view role, FuturePod& pod) {
   const std::string cores_key = fmt::format("spark.{}.cores", role);
@@ -152,7 +192,7 @@ std::optional<std::int32_t> SizeCpu(const Conf& conf, std::string_view role, Fut
   const std::string& key = request ? request_key : cores_key;
   const std::int64_t cpu = request.value_or(std::int64_t{*cores} * 1000);
   api::Container& main = pod.shape.containers[pod.main];
-  if (limit) main.limits.Set(api::kCpu, *limit);
+  if (limit) SetLimit(conf, limit_key, api::kCpu, *limit, pod);
   if (main.limits.Has(api::kCpu) && main.limits[api::kCpu] < cpu) {
     const std::string fault =
         fmt::format("Kubernetes refuses a pod that requests {} CPU with a limit of {}",
@@ -180,9 +220,9 @@ void SizeMemory(const Conf& conf, Role role, Language language, FuturePod& pod) 
     bytes += term.amount;
     pod.terms.push_back(std::move(term));
   }
-  SetRequest(conf, role == Role::kDriver ? "spark.driver.memory" : "spark.executor.memory",
-             api::kMemory, bytes, pod);
-  pod.shape.containers[pod.main].limits.Set(api::kMemory, bytes);
+  const std::string key = role == Role::kDriver ? "spark.driver.memory" : "spark.executor.memory";
+  SetRequest(conf, key, api::kMemory, bytes, pod);
+  SetLimit(conf, key, api::kMemory, bytes, pod);
 }
 
 // Spark sets only the limit. The API server copies it to the request, so the shape does too.
@@ -237,12 +277,19 @@ void Finish(FuturePod& pod, Findings& findings) {
     if (mark.key.starts_with(names::kTopologyPrefix))
       pod.shape.topology[std::string(mark.key)] = mark.value;
   }
-  CheckLabels(pod, findings);
+  CheckLabels(pod.labels, findings);
+  CheckAnnotations(pod.annotations, findings);
   CheckShape(pod.shape, pod.from, findings);
+  CheckPodParts(pod, findings);
   DefaultRequests(pod.shape);
 }
 
 }  // namespace
+
+std::string Mark::Filled(std::string_view id) const {
+  if (!from_conf) return std::string(value);
+  return Replaced(Replaced(std::string(value), "{{APP_ID}}", id), "{{EXECUTOR_ID}}", id);
+}
 
 FuturePod ApplicationPod(Json spec, const Conf& conf, Role role) {
   const std::string_view name = api::RoleName(api::JobKind::kApplication, role);
@@ -267,14 +314,23 @@ FuturePod ApplicationPod(Json spec, const Conf& conf, Role role) {
   RefuseReservedLabels(conf, role, prefix + "label.");
   pod.labels = ReadMarks(pod.from, "labels", conf, prefix + "label.");
   pod.annotations = ReadMarks(pod.from, "annotations", conf, prefix + "annotation.");
+  if (role == Role::kDriver) {
+    CheckLabels(ReadMarks({}, "labels", conf, prefix + "service.label."), conf.findings());
+    CheckAnnotations(ReadMarks({}, "annotations", conf, prefix + "service.annotation."),
+                     conf.findings());
+  }
+  CheckJavaOptions(conf, role);
+  pod.added_volumes = ReadVolumes(conf, name);
+  pod.has_plugins = conf.Has(prefix + "pod.featureSteps");
   Finish(pod, conf.findings());
   return pod;
 }
 
 FuturePod ClusterPod(Json spec, const Conf& conf, Role role) {
   const std::string_view name = api::RoleName(api::JobKind::kCluster, role);
-  FuturePod pod{.from = {spec[fmt::format("{}Spec", name)]["statefulSetSpec"]["template"],
-                         fmt::format("spec.{}Spec.statefulSetSpec.template", name)}};
+  const Json set = spec[fmt::format("{}Spec", name)]["statefulSetSpec"];
+  FuturePod pod{
+      .from = {set["template"], fmt::format("spec.{}Spec.statefulSetSpec.template", name)}};
   pod.shape = ReadTemplate(pod.from, conf.findings());
   auto& containers = pod.shape.containers;
   pod.main = static_cast<std::size_t>(std::ranges::find(containers, name, &api::Container::name) -
@@ -287,6 +343,8 @@ FuturePod ClusterPod(Json spec, const Conf& conf, Role role) {
   containers[pod.main].image = Image(conf, "spark.kubernetes.container.image");
   pod.labels = ReadMarks(pod.from, "labels", conf, "");
   pod.annotations = ReadMarks(pod.from, "annotations", conf, "");
+  for (const Json claim : set["volumeClaimTemplates"].Items())
+    pod.added_volumes.insert(claim["metadata"]["name"].String());
   Finish(pod, conf.findings());
   return pod;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,10 @@ struct Mark {
   std::string_view key;
   std::string_view value;
   std::string field;
+  bool from_conf = false;
+
+  // With `id` for {{APP_ID}} and {{EXECUTOR_ID}}, which Spark fills in only in sparkConf.
+  [[nodiscard]] std::string Filled(std::string_view id) const;
 };
 
 struct FuturePod {
@@ -30,14 +35,20 @@ struct FuturePod {
   // The user's, in key order. Where sparkConf and the template both set a key, sparkConf's.
   std::vector<Mark> labels;
   std::vector<Mark> annotations;
-  std::optional<TaskSlots> slots;  // Of an executor.
+  std::optional<TaskSlots> slots;                    // Of an executor.
+  std::set<std::string, std::less<>> added_volumes;  // By sparkConf or by claim templates.
+  bool has_plugins = false;  // Feature steps of the user's own, which may change anything.
 };
 
 FuturePod ApplicationPod(api::Json spec, const Conf& conf, api::Role role);
 // A SparkCluster's master or worker.
 FuturePod ClusterPod(api::Json spec, const Conf& conf, api::Role role);
 
-// The JSON of an executor or worker pod of `object`, for a dry run.
-std::string ProbeJson(api::Json object, api::JobKind kind, const Conf& conf, const FuturePod& pod);
+// Whether the pod has a template, and a dry run that finds it invalid proves the real pod so.
+bool IsWorthADryRun(const FuturePod& pod);
+
+// The JSON of a pod of `object`, for a dry run.
+std::string ProbeJson(api::Json object, api::JobKind kind, api::Role role, const Conf& conf,
+                      const FuturePod& pod);
 
 }  // namespace spark

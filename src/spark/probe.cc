@@ -3,141 +3,140 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
-#include <map>
+#include <nlohmann/json.hpp>
 
-#include "api/json_object.h"
+#include "api/job.h"
 #include "api/names.h"
+#include "spark/pod_parts.h"
 #include "spark/pods.h"
 
 namespace spark {
 namespace {
 
 using api::Json;
-using api::JsonObject;
+using api::Role;
+using nlohmann::json;
 
-// The members of an object, each as JSON.
-class Members {
- public:
-  explicit Members(Json object) {
-    for (const auto& [key, value] : object.Members()) {
-      if (value) members_[key] = value.Dump();
-    }
+// The members that are not null. Anything but an object gives none.
+json Members(Json object) {
+  json members = json::object();
+  for (const auto& [key, value] : object.Members()) {
+    if (value) members[key] = json::parse(value.Dump(), nullptr, /*allow_exceptions=*/false);
   }
-
-  // Does nothing for empty `text`.
-  void SetText(std::string_view key, std::string_view text) {
-    if (!text.empty()) members_[key] = api::Quote(text);
-  }
-  void Set(std::string_view key, std::string json) { members_[key] = std::move(json); }
-  [[nodiscard]] bool Has(std::string_view key) const { return members_.contains(key); }
-
-  [[nodiscard]] std::string Dump() const {
-    JsonObject object;
-    for (const auto& [key, json] : members_) object.Add(key, json);
-    return object.Dump();
-  }
-
- private:
-  std::map<std::string_view, std::string> members_;
-};
-
-api::StringMap ToMap(const std::vector<Mark>& marks) {
-  api::StringMap strings;
-  for (const Mark& mark : marks) {
-    const bool placeholder =
-        mark.value.contains("{{APP_ID}}") || mark.value.contains("{{EXECUTOR_ID}}");
-    strings.emplace(mark.key, placeholder ? "probe" : mark.value);
-  }
-  return strings;
+  return members;
 }
 
-std::string Metadata(Json object, api::JobKind kind, const Conf& conf, const FuturePod& pod) {
+void SetUnlessEmpty(json& object, std::string_view key, std::string_view text) {
+  if (!text.empty()) object[key] = text;
+}
+
+json Marks(const std::vector<Mark>& marks) {
+  json values = json::object();
+  for (const Mark& mark : marks) values[mark.key] = mark.Filled("probe");
+  return values;
+}
+
+json Metadata(Json object, api::JobKind kind, Role role, const Conf& conf, const FuturePod& pod) {
   const std::string name = object["metadata"]["name"].String();
-  const std::string_view role = api::RoleName(kind, api::Role::kExecutor);
-  api::StringMap labels = ToMap(pod.labels);
-  labels[names::kRoleLabel] = role;
+  json labels = Marks(pod.labels);
+  labels[names::kRoleLabel] = api::RoleName(kind, role);
   if (IsLabelValue(conf.version_text())) labels["spark-version"] = conf.version_text();
   if (kind == api::JobKind::kApplication) {
     labels[names::kAppNameLabel] = name;
     labels["spark.operator/name"] = "spark-kubernetes-operator";
     labels[names::kAppIdLabel] = "probe";
-    labels["spark-exec-resourceprofile-id"] = "0";
+    if (role == Role::kExecutor) labels["spark-exec-resourceprofile-id"] = "0";
   } else {
     labels[names::kClusterNameLabel] = name;
   }
-  return JsonObject()
-      .AddText("generateName", fmt::format("{}-{}-", name.empty() ? "spark" : name, role))
-      .AddUnlessEmpty("namespace", api::Quote(object["metadata"]["namespace"].Text()))
-      .Add("labels", api::JsonStrings(labels))
-      .AddUnlessEmpty("annotations", api::JsonStrings(ToMap(pod.annotations)))
-      .Dump();
+  json metadata = {{"generateName", fmt::format("{}-{}-", name.empty() ? "spark" : name,
+                                                api::RoleName(kind, role))},
+                   {"labels", std::move(labels)}};
+  SetUnlessEmpty(metadata, "namespace", object["metadata"]["namespace"].Text());
+  if (!pod.annotations.empty()) metadata["annotations"] = Marks(pod.annotations);
+  return metadata;
 }
 
-std::string Containers(const FuturePod& pod) {
+json Containers(const FuturePod& pod) {
   const api::Container& sized = pod.shape.containers[pod.main];
-  Members main(pod.main_template);
-  main.SetText("name", sized.name);
-  main.SetText("image", sized.image.empty() ? "apache/spark" : sized.image);
-  main.Set("resources", JsonObject()
-                            .AddUnlessEmpty("requests", api::ToJson(sized.requests))
-                            .AddUnlessEmpty("limits", api::ToJson(sized.limits))
-                            .AddUnlessEmpty("claims", sized.claims)
-                            .Dump());
+  json main = Members(pod.main_template);
+  main["name"] = sized.name;
+  main["image"] = sized.image.empty() ? "apache/spark" : sized.image;
+  json& resources = main["resources"] = Members(pod.main_template["resources"]);
+  for (const auto& [side, amounts] :
+       {std::pair{"requests", &sized.requests}, {"limits", &sized.limits}}) {
+    resources.erase(side);
+    for (const auto& [name, amount] : *amounts)
+      resources[side][name] = api::FormatAmount(name, amount);
+  }
   const std::vector<Json> given = pod.from.json["spec"]["containers"].Items();
-  return api::JsonArray(pod.shape.containers, [&](const api::Container& container) {
+  json containers = json::array();
+  for (const api::Container& container : pod.shape.containers) {
     const auto other =
-        std::ranges::find(given, container.name, [](Json json) { return json["name"].Text(); });
-    return &container == &sized || other == given.end() ? main.Dump() : other->Dump();
-  });
+        std::ranges::find(given, container.name, [](Json each) { return each["name"].Text(); });
+    containers.push_back(&container == &sized || other == given.end() ? main : Members(*other));
+  }
+  return containers;
 }
 
-// A StatefulSet gives its pods one volume for each claim template.
-std::string WorkerVolumes(Json spec, const FuturePod& pod) {
-  std::map<std::string_view, std::string> volumes;
+// A StatefulSet gives its pods one volume for each claim template. Other volumes that are added
+// later need only exist, so that their mounts are valid.
+json Volumes(Json claim_templates, const FuturePod& pod) {
+  std::set<std::string_view> claims;
+  for (const Json claim : claim_templates.Items()) claims.insert(claim["metadata"]["name"].Text());
+  json volumes = json::array();
   for (const Json volume : pod.from.json["spec"]["volumes"].Items()) {
-    volumes[volume["name"].Text()] = volume.Dump();
+    if (!claims.contains(volume["name"].Text())) volumes.push_back(Members(volume));
   }
-  for (const Json claim : spec["workerSpec"]["statefulSetSpec"]["volumeClaimTemplates"].Items()) {
-    const std::string_view name = claim["metadata"]["name"].Text();
-    volumes[name] =
-        JsonObject()
-            .AddText("name", name)
-            .Add("persistentVolumeClaim", JsonObject().AddText("claimName", name).Dump())
-            .Dump();
+  for (const std::string_view name : claims)
+    volumes.push_back({{"name", name}, {"persistentVolumeClaim", {{"claimName", name}}}});
+  for (const std::string_view name : MountsOfAddedVolumes(pod)) {
+    if (!claims.contains(name)) volumes.push_back({{"name", name}, {"emptyDir", json::object()}});
   }
-  return api::JsonArray(volumes, [](const auto& volume) { return volume.second; });
+  return volumes;
+}
+
+void AddFromConf(const Conf& conf, Role role, json& spec) {
+  const auto text = [&](std::string_view key) { return conf.Text(key).value_or(""); };
+  const bool executor = role == Role::kExecutor;
+  SetUnlessEmpty(spec, "schedulerName",
+                 text(executor ? "spark.kubernetes.executor.scheduler.name"
+                               : "spark.kubernetes.driver.scheduler.name"));
+  const std::string_view allocator = text("spark.kubernetes.allocation.pods.allocator");
+  const bool restarts = executor && (allocator == "statefulset" || allocator == "deployment");
+  spec["restartPolicy"] = restarts ? "Always" : "Never";
+  if (spec.contains("serviceAccount") || spec.contains("serviceAccountName")) return;
+  SetUnlessEmpty(spec, "serviceAccountName",
+                 text("spark.kubernetes.authenticate.driver.serviceAccountName"));
+  if (executor) {
+    SetUnlessEmpty(spec, "serviceAccountName",
+                   text("spark.kubernetes.authenticate.executor.serviceAccountName"));
+  }
 }
 
 }  // namespace
 
-std::string ProbeJson(Json object, api::JobKind kind, const Conf& conf, const FuturePod& pod) {
-  const auto text = [&](std::string_view key) { return conf.Text(key).value_or(""); };
-  Members spec(pod.from.json["spec"]);
-  spec.Set("containers", Containers(pod));
-  if (!pod.shape.node_selector.empty())
-    spec.Set("nodeSelector", api::JsonStrings(pod.shape.node_selector));
-  spec.SetText("schedulerName", text("spark.kubernetes.scheduler.name"));
-  if (kind == api::JobKind::kCluster) {
-    spec.Set("volumes", WorkerVolumes(object["spec"], pod));
-  } else {
-    spec.SetText("schedulerName", text("spark.kubernetes.executor.scheduler.name"));
-    const bool restarts = text("spark.kubernetes.allocation.pods.allocator") == "statefulset" ||
-                          text("spark.kubernetes.allocation.pods.allocator") == "deployment";
-    spec.SetText("restartPolicy", restarts ? "Always" : "Never");
-    if (!spec.Has("serviceAccount") && !spec.Has("serviceAccountName")) {
-      spec.SetText("serviceAccountName",
-                   text("spark.kubernetes.authenticate.driver.serviceAccountName"));
-      spec.SetText("serviceAccountName",
-                   text("spark.kubernetes.authenticate.executor.serviceAccountName"));
-    }
-  }
-  return JsonObject()
-      .AddText("apiVersion", "v1")
-      .AddText("kind", "Pod")
-      .Add("metadata", Metadata(object, kind, conf, pod))
-      .Add("spec", spec.Dump())
-      .Dump();
+bool IsWorthADryRun(const FuturePod& pod) {
+  // Spark and StatefulSets put their own host name in place of the template's.
+  const Json spec = pod.from.json["spec"];
+  return pod.from.json && !pod.has_plugins && !spec["hostname"] && !spec["subdomain"];
+}
+
+std::string ProbeJson(Json object, api::JobKind kind, Role role, const Conf& conf,
+                      const FuturePod& pod) {
+  json spec = Members(pod.from.json["spec"]);
+  spec["containers"] = Containers(pod);
+  if (!pod.shape.node_selector.empty()) spec["nodeSelector"] = pod.shape.node_selector;
+  SetUnlessEmpty(spec, "schedulerName", conf.Text("spark.kubernetes.scheduler.name").value_or(""));
+  if (kind == api::JobKind::kApplication) AddFromConf(conf, role, spec);
+  const Json set = object["spec"][api::ClusterSpecName(role)]["statefulSetSpec"];
+  if (json volumes = Volumes(set["volumeClaimTemplates"], pod); !volumes.empty())
+    spec["volumes"] = std::move(volumes);
+  const json probe = {{"apiVersion", "v1"},
+                      {"kind", "Pod"},
+                      {"metadata", Metadata(object, kind, role, conf, pod)},
+                      {"spec", std::move(spec)}};
+  return probe.dump(-1, ' ', /*ensure_ascii=*/false, json::error_handler_t::replace);
 }
 
 }  // namespace spark

@@ -25,6 +25,31 @@ std::pair<std::string_view, std::string_view> SplitDigits(std::string_view text)
   return {{text.begin(), end}, {end, text.end()}};
 }
 
+constexpr std::int64_t kSecond = 1'000'000;
+
+// `unit` is in microseconds.
+std::optional<std::int64_t> ParseTime(std::string_view text, std::int64_t unit) {
+  const std::pair<std::string_view, std::int64_t> suffixes[] = {{"", unit},
+                                                                {"us", 1},
+                                                                {"ms", 1000},
+                                                                {"s", kSecond},
+                                                                {"m", 60 * kSecond},
+                                                                {"min", 60 * kSecond},
+                                                                {"h", 3600 * kSecond},
+                                                                {"d", 86400 * kSecond}};
+  const std::string lower = Lower(Trim(text));
+  const bool negative = lower.starts_with('-');
+  const auto [digits, suffix] = SplitDigits(std::string_view(lower).substr(negative ? 1 : 0));
+  const auto number = ParseAll<std::int64_t>(digits);
+  for (const auto& [name, microseconds] : suffixes) {
+    if (!number || suffix != name) continue;
+    const auto time = static_cast<std::int64_t>(std::min<__int128_t>(
+        __int128_t{*number} * microseconds / unit, std::numeric_limits<std::int64_t>::max()));
+    return negative ? -time : time;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string_view Trim(std::string_view text) {
@@ -82,24 +107,10 @@ std::expected<std::int64_t, SizeError> ParseSize(std::string_view text, SizeUnit
   return negative ? -size : size;
 }
 
-std::optional<std::int64_t> ParseSeconds(std::string_view text) {
-  constexpr std::int64_t kSecond = 1'000'000;
-  constexpr std::pair<std::string_view, std::int64_t> kMicroseconds[] = {
-      {"", kSecond},         {"us", 1},
-      {"ms", 1000},          {"s", kSecond},
-      {"m", 60 * kSecond},   {"min", 60 * kSecond},
-      {"h", 3600 * kSecond}, {"d", 86400 * kSecond}};
-  const std::string lower = Lower(Trim(text));
-  const bool negative = lower.starts_with('-');
-  const auto [digits, suffix] = SplitDigits(std::string_view(lower).substr(negative ? 1 : 0));
-  const auto number = ParseAll<std::int64_t>(digits);
-  for (const auto& [name, microseconds] : kMicroseconds) {
-    if (!number || suffix != name) continue;
-    const auto seconds = static_cast<std::int64_t>(std::min<__int128_t>(
-        __int128_t{*number} * microseconds / kSecond, std::numeric_limits<std::int64_t>::max()));
-    return negative ? -seconds : seconds;
-  }
-  return std::nullopt;
+std::optional<std::int64_t> ParseSeconds(std::string_view text) { return ParseTime(text, kSecond); }
+
+std::optional<std::int64_t> ParseMilliseconds(std::string_view text) {
+  return ParseTime(text, kSecond / 1000);
 }
 
 std::optional<std::int32_t> ParseInt(std::string_view text) {

@@ -39,6 +39,8 @@ std::expected<std::int64_t, SizeError> ParseSize(std::string_view text, SizeUnit
 
 // "90s" or "2min" in whole seconds. A bare number is seconds.
 std::optional<std::int64_t> ParseSeconds(std::string_view text);
+// The same in milliseconds, which a bare number then is.
+std::optional<std::int64_t> ParseMilliseconds(std::string_view text);
 
 // Integer.parseInt: a sign and digits, with no space around them.
 std::optional<std::int32_t> ParseInt(std::string_view text);

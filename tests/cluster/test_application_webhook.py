@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import ApiError, application, dynamic, elastic, reserve_max
+from harness import ApiError, application, dynamic, elastic, reserve_max, wait_for
 from harness.objects import ELASTIC, QUEUED, RESERVE_MAX, dig, merged, pod_sets
 
 NOT_PODS = [{"spark.master": "spark://elsewhere:7077"}, {"spark.kubernetes.driver.master": "local[*]"}]
@@ -73,6 +73,60 @@ def test_warnings_reach_kubectl(ns, cluster):
     assert result.returncode == 0, result.stderr
     assert "Warning:" in result.stderr
     assert "spark.executor.Memory" in result.stderr
+
+
+def template(role, **container):
+    return {f"{role}Spec": {"podTemplateSpec": {"spec": {"containers": [{"name": "spark", **container}]}}}}
+
+
+@pytest.mark.parametrize("role", ["driver", "executor"])
+def test_a_template_that_the_api_server_would_refuse_is_refused_in_its_words(ns, role):
+    message = ns.refusal(application("etl", spec=template(role, ports=[{"containerPort": 80, "protocol": "tcp"}])))
+    for word in (f"spec.{role}Spec.podTemplateSpec", "ports[0].protocol", '"TCP"'):
+        assert word in message
+    mount = {"name": "spark-local-dir-1", "mountPath": "/scratch"}
+    assert ns.create(application("etl", spec=template(role, volumeMounts=[mount])), dry_run=True)
+
+
+def test_a_host_name_that_spark_replaces_does_not_refuse_the_job(ns):
+    spec = {"executorSpec": {"podTemplateSpec": {"spec": {"hostname": "Not A Name"}}}}
+    assert ns.create(application("etl", spec=spec), dry_run=True)
+
+
+def test_a_full_resource_quota_does_not_refuse_the_job(ns):
+    quota = {"hard": {"pods": "0"}}
+    created = ns.create({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "none"}, "spec": quota})
+    ns.api.patch(created, {"status": {**quota, "used": {"pods": "0"}}}, subresource="status")
+    assert ns.create(application("etl", spec=template("executor")), dry_run=True)
+
+
+def test_kubeflows_fields_are_refused_though_the_api_server_drops_them(ns, cluster):
+    manifest = json.dumps(application("etl", spec={"executor": {"instances": 12}}))
+    result = cluster.kubectl("apply", "--validate=false", "-n", ns.name, "-f", "-", stdin=manifest)
+    assert result.returncode != 0
+    assert "spec.executor is a field of Kubeflow's operator" in result.stderr
+
+
+def test_a_total_that_overflows_is_refused(ns):
+    conf = {"spark.executor.memory": "16g", "spark.kubernetes.executor.request.cores": "0"}
+    assert "than Kueue can count" in ns.refusal(application("etl", 2**30, conf=conf))
+
+
+def test_a_job_that_its_queue_can_never_hold_draws_a_warning_or_is_refused(ns):
+    ns.queue(cpu=4)
+
+    def warnings(executors):
+        ns.create(application("etl", executors), dry_run=True)
+        return " ".join(ns.api.warnings)
+
+    wait_for(lambda: "9 of at most 4" in warnings(8))
+    waiting = ns.submit(application("waiting", 8))
+    ns.settings(refuseInadmissibleJobs=True)
+    assert warnings(3) == ""
+    assert "9 of at most 4" in ns.refusal(application("etl", 8))
+    assert 'did you mean "batch"?' in ns.refusal(application("etl", 1, queue="bacth"))
+    assert 'WorkloadPriorityClass "urgnet"' in ns.refusal(application("etl", 1, priority="urgnet"))
+    waiting.configure({"spark.ui.enabled": "false"})
 
 
 def test_only_objects_that_name_a_queue_depend_on_the_webhooks(ns, product):

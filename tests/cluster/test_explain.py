@@ -70,7 +70,10 @@ def test_every_example_application_of_the_operator_is_accepted():
         merged(obj, {"metadata": {"annotations": {ELASTIC: "true"}}}) for obj in examples("SparkApplication")
     ]
     for result in explain(*applications):
-        assert (result["errors"], result["warnings"]) == ([], []), result["name"]
+        assert result["errors"] == [], result["name"]
+    warned = [warning for result in explain(*applications) for warning in result["warnings"]]
+    # Its one application on a standalone master has no secret.
+    assert [warning.split()[0] for warning in warned] == ["spark.authenticate"]
 
 
 def follow_fix(cluster, error):
@@ -110,3 +113,14 @@ def test_the_webhook_agrees_on_every_vector(ns):
         else:
             ns.api.create(application, dry_run=True)
             assert set(result["warnings"]) <= set(ns.api.warnings)
+
+
+@needs_examples
+def test_the_cluster_refuses_or_warns_of_every_job_that_cannot_run(ns, cluster):
+    ns.queue("spark-queue")
+    for line in (ROOT / "tests/vectors/cannot-run.jsonl").open():
+        vector = json.loads(line)
+        manifest = json.dumps(merged(vector["application"], {"metadata": {"namespace": ns.name}}))
+        result = cluster.kubectl("create", "--dry-run=server", "-f", "-", stdin=manifest)
+        assert (result.returncode != 0) == ("refused" in vector["expect"]), (vector["name"], result.stderr)
+        assert (vector["expect"].get("refused") or vector["expect"]["warns"]) in result.stderr

@@ -7,8 +7,8 @@
 #include <system_error>
 
 #include "cli/commands.h"
-#include "cli/explain/documents.h"
 #include "cli/explain/explain.h"
+#include "yaml/documents.h"
 
 namespace {
 
@@ -17,6 +17,7 @@ struct Flags {
   std::string output = "text";
   std::string default_mode = "elastic";
   bool operator_makes_workloads = false;
+  bool refuse_inadmissible_jobs = false;
 };
 
 // Stops just past the size limit, so that endless input is refused too.
@@ -27,7 +28,7 @@ std::expected<std::string, std::string> ReadFile(const std::string& path) {
   if (!file) return std::unexpected(std::generic_category().message(errno));
   std::string bytes;
   std::array<char, 1 << 16> block;
-  while (bytes.size() <= explain::kMaxFileBytes) {
+  while (bytes.size() <= yaml::kMaxFileBytes) {
     const std::size_t size = std::fread(block.data(), 1, block.size(), file.get());
     bytes.append(block.data(), size);
     if (size < block.size()) break;
@@ -50,7 +51,8 @@ int Run(const Flags& flags) {
   const explain::Options options{
       .json = flags.output == "json",
       .plan = {.default_mode = quota::ParseMode(flags.default_mode),
-               .operator_makes_workloads = flags.operator_makes_workloads}};
+               .operator_makes_workloads = flags.operator_makes_workloads},
+      .refuse_inadmissible_jobs = flags.refuse_inadmissible_jobs};
   const int status = explain::Explain(std::move(inventory), options, std::cout, std::cerr);
   if (std::cout.flush()) return status;
   std::cerr << "spark-kueue: cannot write to standard output\n";
@@ -73,8 +75,10 @@ void cli::AddExplain(CLI::App& program, int& exit_status) {
       ->capture_default_str();
   command->add_flag("--operator-makes-workloads", flags->operator_makes_workloads,
                     "As the setting operatorMakesWorkloads");
+  command->add_flag("--refuse-inadmissible-jobs", flags->refuse_inadmissible_jobs,
+                    "As the setting refuseInadmissibleJobs");
   command->footer(
       "Exit status: 0 if all would be accepted, 1 if any would be refused, 2 if input cannot be "
-      "read.");
+      "read or holds no job.");
   command->callback([flags, &exit_status] { exit_status = Run(*flags); });
 }

@@ -5,41 +5,18 @@
 #include <ranges>
 
 #include "api/names.h"
+#include "cli/explain/queues.h"
 #include "cli/explain/report.h"
 
 namespace explain {
 namespace {
 
-// Without its LocalQueue, an object is compared with this many of the ClusterQueues.
-constexpr std::ptrdiff_t kMostQueuesCompared = 10;
 // Over all clusters, to bound the memory.
 constexpr std::size_t kMostWorkersTracked = 1'000'000;
 
 template <typename Item>
 void Append(std::vector<Item>& items, std::vector<Item> more) {
   std::ranges::move(more, std::back_inserter(items));
-}
-
-void CompareWithQueues(api::Json object, Inventory& inventory, Report& report) {
-  const api::Json metadata = object["metadata"];
-  const std::string* known = inventory.local_queues.Find(
-      metadata["namespace"].String(), metadata["labels"][names::kQueueLabel].String());
-  const auto& all = inventory.cluster_queues;
-  const auto [first, last] =
-      known != nullptr ? all.equal_range(*known) : std::pair(all.begin(), all.end());
-  bool fits_any = false;
-  for (const auto& [name, queue] :
-       std::ranges::subrange(first, last) | std::views::take(kMostQueuesCompared)) {
-    QueueFit fit = FitQueue(report.explained->plan, report.kind, queue);
-    fits_any = fits_any || fit.ever;
-    report.queues.push_back(std::move(fit.verdict));
-  }
-  if (known == nullptr && std::ssize(all) > kMostQueuesCompared) {
-    report.notes.emplace_back(
-        "not all ClusterQueues were compared; add the LocalQueue to the input to choose one");
-  } else if (!fits_any) {
-    Append(report.warnings, std::exchange(report.queues, {}));
-  }
 }
 
 void PlaceOnCluster(api::Json application, Inventory& inventory, Report& report) {
@@ -87,7 +64,13 @@ Report MakeReport(SparkObject& given, api::Json object, Inventory& inventory,
   Append(report.warnings, std::move(explained.plan.warnings));
   if (explained.plan.errors.empty()) {
     report.explained = std::move(explained);
-    CompareWithQueues(object, inventory, report);
+    for (auto& [field, text] : CompareWithQueues(metadata, inventory, report)) {
+      if (options.refuse_inadmissible_jobs) {
+        report.errors.push_back({field, quota::ObjectName(object, given.kind) + ": " + text});
+      } else {
+        report.warnings.push_back(std::move(text));
+      }
+    }
   } else {
     Append(report.errors, std::move(explained.plan.errors));
   }
@@ -104,7 +87,8 @@ int Explain(Inventory inventory, const Options& options, std::ostream& out, std:
     return kUnreadable;
   }
   if (inventory.objects.empty() && !inventory.unreadable) {
-    notes << "note: the input holds no SparkApplication or SparkCluster\n";
+    notes << "error: the input holds no SparkApplication or SparkCluster of spark.apache.org\n";
+    return kUnreadable;
   }
   bool refused = false;
   for (SparkObject& object : inventory.objects) {

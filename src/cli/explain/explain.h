@@ -15,6 +15,7 @@ inline constexpr int kUnreadable = 2;
 struct Options {
   bool json = false;
   quota::PlanOptions plan;
+  bool refuse_inadmissible_jobs = false;
 };
 
 // Explains each Spark object in input order, and returns the exit status.

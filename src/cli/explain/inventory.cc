@@ -2,12 +2,22 @@
 
 #include <fmt/format.h>
 
-#include "cli/explain/documents.h"
+#include <algorithm>
+
 #include "cli/explain/schema.h"
 #include "spark/near_miss.h"
+#include "yaml/documents.h"
 
 namespace explain {
 namespace {
+
+using yaml::NodeId;
+using yaml::ReadError;
+using yaml::Tree;
+using yaml::Type;
+
+constexpr std::string_view kKueueKinds[] = {"LocalQueue", "ClusterQueue", "Cohort",
+                                            "WorkloadPriorityClass"};
 
 class FileReader {
  public:
@@ -28,15 +38,18 @@ class FileReader {
     const std::string_view kind = tree.Text(tree.Member(object, "kind"));
     const std::string_view group = version.substr(0, version.find('/'));
     const NodeId items = tree.Member(object, "items");
-    if (kind.ends_with("List") && (kind == "List" || items != Tree::kMissing)) {
+    if (tree.Repeats(object, "kind") || tree.Repeats(object, "items")) {
+      // Two objects with no "---" between them, of which the first would be lost.
+      Fail(*tree.Ambiguity(object));
+    } else if (kind.ends_with("List") && (kind == "List" || items != Tree::kMissing)) {
       if (tree.type(items) != Type::kList && tree.type(items) != Type::kNull)
         Fail({line, "the items of a List must be a list"});
       if (tree.type(items) != Type::kList) return;
       for (const NodeId item : tree.Children(items)) Add(tree, item);
     } else if (version.empty() || kind.empty()) {
       Fail({line, "this is no Kubernetes object: it needs apiVersion and kind"});
-    } else if (group == "kueue.x-k8s.io" && (kind == "ClusterQueue" || kind == "LocalQueue")) {
-      AddQueue(tree, object, kind);
+    } else if (group == "kueue.x-k8s.io" && std::ranges::contains(kKueueKinds, kind)) {
+      AddKueueObject(tree, object, kind);
     } else if (!spark::Resembles(group, "spark.apache.org")) {
       notes_ << fmt::format(
           "{}: note: skipped {} {} of {}\n", Source(line), spark::OneLine(kind),
@@ -56,7 +69,11 @@ class FileReader {
     return fmt::format("{}:{}", name_, line);
   }
 
-  bool FitsInRequest(const Tree& tree, NodeId object) {
+  bool IsReadable(const Tree& tree, NodeId object) {
+    if (const auto ambiguity = tree.Ambiguity(object)) {
+      Fail(*ambiguity);
+      return false;
+    }
     if (tree.Bytes(object) <= kMaxObjectBytes) return true;
     Fail({tree.line(object),
           fmt::format("the object is larger than {} MiB, which the API server would refuse",
@@ -64,13 +81,20 @@ class FileReader {
     return false;
   }
 
-  void AddQueue(const Tree& tree, NodeId object, std::string_view kind) {
-    if (!FitsInRequest(tree, object)) return;
+  void AddKueueObject(const Tree& tree, NodeId object, std::string_view kind) {
+    if (!IsReadable(tree, object)) return;
     const auto document = api::JsonDocument::Parse(tree.ToJson(object));
     if (!document) return Fail({tree.line(object), document.error().message});
     const api::Meta meta = api::DecodeMeta(document->Root());
     if (kind == "ClusterQueue") {
-      inventory_.cluster_queues[meta.name] = DecodeQueueQuota(document->Root());
+      api::QueuePolicy& queue = inventory_.catalog.cluster_queues[meta.name];
+      queue = api::DecodeQueuePolicy(document->Root());
+      // Its name in v1beta1.
+      if (queue.cohort.empty()) queue.cohort = document->Root()["spec"]["cohort"].Text();
+    } else if (kind == "Cohort") {
+      inventory_.catalog.cohorts[meta.name] = api::DecodeQueuePolicy(document->Root());
+    } else if (kind == "WorkloadPriorityClass") {
+      inventory_.catalog.workload_priority_classes[meta.name] = {};
     } else {
       inventory_.local_queues.Add(meta.ns, meta.name,
                                   document->Root()["spec"]["clusterQueue"].String());
@@ -78,7 +102,7 @@ class FileReader {
   }
 
   void AddSparkObject(const Tree& tree, NodeId object, api::JobKind kind) {
-    if (!FitsInRequest(tree, object)) return;
+    if (!IsReadable(tree, object)) return;
     const NodeId metadata = tree.Member(object, "metadata");
     const std::string ns(tree.Text(tree.Member(metadata, "namespace")));
     const std::string name(tree.Text(tree.Member(metadata, "name")));
@@ -105,7 +129,8 @@ class FileReader {
 void AddFile(std::string_view name, std::string_view bytes, Inventory& inventory,
              std::ostream& notes) {
   FileReader reader(name, inventory, notes);
-  const auto error = ReadDocuments(bytes, [&](const Tree& tree) { reader.Add(tree, tree.root()); });
+  const auto error =
+      yaml::ReadDocuments(bytes, [&](const Tree& tree) { reader.Add(tree, tree.root()); });
   if (error) reader.Fail(*error);
 }
 

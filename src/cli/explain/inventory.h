@@ -8,9 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "api/meta.h"
-#include "cli/explain/queue_fit.h"
-#include "cli/explain/tree.h"
+#include "api/catalog.h"
 #include "quota/plan/standalone_check.h"
 
 namespace explain {
@@ -51,6 +49,15 @@ class ByName {
     return found == named->second.end() ? nullptr : &found->second;
   }
 
+  // The names that Find would find.
+  std::vector<std::string_view> Names(const std::string& ns) {
+    std::vector<std::string_view> names;
+    for (const auto& [name, unused] : values_) {
+      if (Find(ns, name) != nullptr) names.push_back(name);
+    }
+    return names;
+  }
+
  private:
   std::map<std::string, std::map<std::string, Value>> values_;
 };
@@ -59,9 +66,9 @@ struct Inventory {
   std::vector<SparkObject> objects;
   ByName<ClusterInUse> clusters;
   ByName<std::string> local_queues;  // The name of each one's ClusterQueue.
-  std::map<std::string, QueueQuota> cluster_queues;
-  std::size_t workers_tracked = 0;  // The sizes of all `free`.
-  bool blank = true;                // No object of any kind, not even an empty List.
+  api::Catalog catalog;              // ClusterQueues, Cohorts and WorkloadPriorityClasses.
+  std::size_t workers_tracked = 0;   // The sizes of all `free`.
+  bool blank = true;                 // No object of any kind, not even an empty List.
   bool unreadable = false;
 };
 

@@ -2,14 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "api/json_object.h"
+#include <nlohmann/json.hpp>
 
 namespace explain {
 namespace {
 
-using api::JsonArray;
-using api::JsonObject;
 using api::Role;
+using nlohmann::ordered_json;
 
 const quota::PodSetPlan& PodSet(const quota::Plan& plan, Role role) {
   return role == Role::kDriver ? plan.driver : plan.executors;
@@ -21,14 +20,12 @@ std::vector<Role> Roles(const Report& report) {
   return {Role::kDriver, Role::kExecutor};
 }
 
-std::string PlacementJson(const spark::Placement& placement) {
-  return JsonObject()
-      .Add("executors", std::to_string(placement.executors))
-      .Add("cores", std::to_string(placement.cores))
-      .Add("executorsPerWorker",
-           JsonArray(placement.executors_per_worker,
-                     [](std::int64_t count) { return std::to_string(count); }))
-      .Dump();
+ordered_json PodSetJson(const Report& report, Role role) {
+  const quota::PodSetPlan& set = PodSet(report.explained->plan, role);
+  ordered_json requests = ordered_json::object();
+  for (const auto& [name, amount] : set.sized->requests)
+    requests[name] = api::FormatAmount(name, amount);
+  return {{"name", api::RoleName(report.kind, role)}, {"count", set.count}, {"requests", requests}};
 }
 
 class Page {
@@ -119,29 +116,27 @@ std::string Count(std::int64_t count, std::string_view noun) {
 }
 
 std::string ToJson(const Report& report) {
-  const auto pod_set = [&](Role role) {
-    const quota::PodSetPlan& set = PodSet(report.explained->plan, role);
-    return JsonObject()
-        .AddText("name", api::RoleName(report.kind, role))
-        .Add("count", std::to_string(set.count))
-        .Add("requests", api::ToJson(set.sized->requests))
-        .Dump();
-  };
-  const auto error = [](const quota::Problem& problem) {
-    return JsonObject().AddText("field", problem.field).AddText("message", problem.message).Dump();
-  };
-  const auto& explained = report.explained;
-  return JsonObject()
-      .AddText("kind", api::KindName(report.kind))
-      .AddText("name", report.name)
-      .Add("mode", explained ? api::Quote(quota::ModeName(explained->plan.mode)) : "null")
-      .Add("podsReadyExecutors",
-           explained ? std::to_string(explained->plan.ready_executors) : "null")
-      .Add("podSets", JsonArray(Roles(report), pod_set))
-      .AddUnlessEmpty("placement", report.placed ? PlacementJson(report.placed->placement) : "")
-      .Add("warnings", JsonArray(report.warnings, api::Quote))
-      .Add("errors", JsonArray(report.errors, error))
-      .Dump();
+  ordered_json json = {{"kind", api::KindName(report.kind)},
+                       {"name", report.name},
+                       {"mode", nullptr},
+                       {"podsReadyExecutors", nullptr},
+                       {"podSets", ordered_json::array()}};
+  if (report.explained) {
+    json["mode"] = quota::ModeName(report.explained->plan.mode);
+    json["podsReadyExecutors"] = report.explained->plan.ready_executors;
+  }
+  for (const Role role : Roles(report)) json["podSets"].push_back(PodSetJson(report, role));
+  if (report.placed) {
+    const spark::Placement& placement = report.placed->placement;
+    json["placement"] = {{"executors", placement.executors},
+                         {"cores", placement.cores},
+                         {"executorsPerWorker", placement.executors_per_worker}};
+  }
+  json["warnings"] = report.warnings;
+  json["errors"] = ordered_json::array();
+  for (const quota::Problem& error : report.errors)
+    json["errors"].push_back({{"field", error.field}, {"message", error.message}});
+  return json.dump(-1, ' ', /*ensure_ascii=*/false, ordered_json::error_handler_t::replace);
 }
 
 std::string ToText(const Report& report) {

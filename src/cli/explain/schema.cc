@@ -1,107 +1,35 @@
 #include "cli/explain/schema.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
+#include "quota/plan/crd_schema.h"
+#include "quota/plan/kubeflow_fields.h"
 #include "spark/near_miss.h"
 #include "spark/pod_template.h"
 
 namespace explain {
 namespace {
 
-enum class Want : std::uint8_t { kString, kInteger, kQuantity, kList, kMap };
+using spark::Schema;
+using yaml::NodeId;
+using yaml::Tree;
+using yaml::Type;
+using Want = Schema::Type;
 
-struct Schema {
-  std::string_view name;  // In its parent; "*" for every member or item.
-  Want want = Want::kString;
-  std::vector<Schema> fields;
-  bool complete = false;  // Whether `fields` are all there are.
-  bool required = false;
-};
-
-Schema Map(std::string_view name, std::vector<Schema> fields = {}) {
-  return {name, Want::kMap, std::move(fields)};
-}
-Schema Struct(std::string_view name, std::vector<Schema> fields) {
-  return {name, Want::kMap, std::move(fields), true};
-}
-Schema List(std::string_view name, std::vector<Schema> items = {}) {
-  return {name, Want::kList, std::move(items)};
-}
-Schema Strings(std::string_view name) { return Map(name, {{"*"}}); }
-Schema Integer(std::string_view name) { return {name, Want::kInteger}; }
-
-Schema Required(Schema schema) {
-  schema.required = true;
-  return schema;
-}
-
-Schema PodTemplate(std::string_view name) {
-  const Schema quantity{"*", Want::kQuantity};
-  const Schema resources =
-      Struct("resources", {Map("requests", {quantity}), Map("limits", {quantity}), List("claims")});
-  const Schema container = Map("*", {{"name"},
-                                     {"image"},
-                                     {"restartPolicy"},
-                                     resources,
-                                     List("env", {Map("*", {{"name"}, {"value"}})}),
-                                     List("command", {{"*"}}),
-                                     List("args", {{"*"}})});
-  return Map(name, {Map("metadata", {Strings("labels"), Strings("annotations")}),
-                    Map("spec", {List("containers", {container}),
-                                 List("initContainers", {container}),
-                                 resources,
-                                 Strings("nodeSelector"),
-                                 List("tolerations", {Map("*", {{"value"}})}),
-                                 {"priorityClassName"}})});
-}
-
-Schema Object(std::vector<Schema> spec) {
-  spec.insert(spec.end(),
-              {Strings("sparkConf"),
-               Required(Struct("runtimeVersions",
-                               {Required({"sparkVersion"}), {"scalaVersion"}, {"jdkVersion"}}))});
-  return Struct(
-      "", {{"apiVersion"},
-           {"kind"},
-           Required(Map("metadata",
-                        {{"name"}, {"namespace"}, Strings("labels"), Strings("annotations")})),
-           Required(Struct("spec", std::move(spec))),
-           Map("status")});
-}
-
-Schema Application() {
-  return Object({{"mainClass"},
-                 {"jars"},
-                 {"pyFiles"},
-                 {"sparkRFiles"},
-                 {"files"},
-                 {"proxyUser"},
-                 {"deploymentMode"},
-                 List("driverArgs", {{"*"}}),
-                 List("configMapSpecs"),
-                 List("driverServiceIngressList"),
-                 List("driverHttpRouteList"),
-                 List("driverGrpcRouteList"),
-                 Struct("driverSpec", {PodTemplate("podTemplateSpec")}),
-                 Struct("executorSpec", {PodTemplate("podTemplateSpec")}),
-                 Map("applicationTolerations",
-                     {Struct("instanceConfig", {Integer("initExecutors"), Integer("minExecutors"),
-                                                Integer("maxExecutors")}),
-                      Map("restartConfig", {{"restartPolicy"}, Integer("maxRestartAttempts")})})});
-}
-
-Schema Cluster() {
-  const Schema set = Map("statefulSetSpec", {PodTemplate("template")});
-  std::vector<Schema> master = {set, Map("statefulSetMetadata"), Map("serviceSpec"),
-                                Map("serviceMetadata")};
-  std::vector<Schema> worker = master;
-  worker.push_back(Map("horizontalPodAutoscalerSpec"));
-  return Object({Struct("masterSpec", master), Struct("workerSpec", worker),
-                 Struct("clusterTolerations",
-                        {Struct("instanceConfig", {Integer("initWorkers"), Integer("minWorkers"),
-                                                   Integer("maxWorkers")})})});
+// The way down to the nearest field called `name`, such as ".resources.limits".
+std::optional<std::string> FindBelow(const Schema& schema, std::string_view name) {
+  std::optional<std::string> best;
+  for (const Schema& field : schema.fields) {
+    std::string step = field.name == "*" ? "[]" : fmt::format(".{}", field.name);
+    if (field.name == name) return step;
+    const auto rest = FindBelow(field, name);
+    if (rest && (!best || step.size() + rest->size() < best->size())) best = step + *rest;
+  }
+  return best;
 }
 
 bool Satisfies(Type type, Want want) {
@@ -110,6 +38,8 @@ bool Satisfies(Type type, Want want) {
       return type == Type::kString;
     case Want::kInteger:
       return type == Type::kInteger;
+    case Want::kBoolean:
+      return type == Type::kBool;
     case Want::kQuantity:
       return type == Type::kString || type == Type::kInteger;
     case Want::kList:
@@ -122,18 +52,26 @@ bool Satisfies(Type type, Want want) {
 
 class Checker {
  public:
-  Checker(const Tree& tree, std::string_view file, spark::Findings& findings)
-      : tree_(tree), file_(file), findings_(findings) {}
+  Checker(const Tree& tree, api::JobKind kind, std::string_view file, spark::Findings& findings)
+      : tree_(tree),
+        left_to_plan_(kind == api::JobKind::kApplication),
+        file_(file),
+        findings_(findings) {}
 
   void Check(NodeId node, const Schema& schema, const std::string& path) {
     if (tree_.type(node) == Type::kNull) {
       if (schema.name == "*")
         findings_.Warn(At(node, fmt::format("{} has no value, so it is dropped", path)));
-    } else if (!Satisfies(tree_.type(node), schema.want)) {
-      RefuseType(node, schema.want, path);
-    } else if (schema.want == Want::kMap) {
+    } else if (!Satisfies(tree_.type(node), schema.type)) {
+      RefuseType(node, schema.type, path);
+    } else if (schema.type == Want::kMap) {
+      around_.emplace_back(&schema, path);
       CheckMembers(node, schema, path);
-    } else if (schema.want == Want::kList && !schema.fields.empty()) {
+      around_.pop_back();
+    } else if (!schema.values.empty() && !std::ranges::contains(schema.values, tree_.Text(node))) {
+      Refuse(node, path, fmt::format("is {}", spark::Shown(tree_.Text(node))),
+             fmt::format("write one of {}", fmt::join(schema.values, ", ")));
+    } else if (schema.type == Want::kList && !schema.fields.empty()) {
       std::size_t index = 0;
       for (const NodeId item : tree_.Children(node))
         Check(item, schema.fields[0], fmt::format("{}[{}]", path, index++));
@@ -165,10 +103,11 @@ class Checker {
       return;
     }
     Refuse(node, path, "has the wrong type",
-           want == Want::kInteger ? "write a whole number without quotes"
-           : want == Want::kList  ? "write a list"
-           : want == Want::kMap   ? "write a map, and check the indentation"
-                                  : "write one value, in quotes");
+           want == Want::kInteger   ? "write a whole number without quotes"
+           : want == Want::kBoolean ? "write true or false without quotes"
+           : want == Want::kList    ? "write a list"
+           : want == Want::kMap     ? "write a map, and check the indentation"
+                                    : "write one value, in quotes");
   }
 
   void CheckMembers(NodeId map, const Schema& schema, const std::string& path) {
@@ -184,7 +123,7 @@ class Checker {
       } else if (const auto field = std::ranges::find(schema.fields, key, &Schema::name);
                  field != schema.fields.end()) {
         Check(members[index + 1], *field, path_of(key));
-      } else {
+      } else if (!(left_to_plan_ && path == "spec" && quota::IsKubeflowField(key))) {
         ReportUnknown(members[index], schema, path_of(key));
       }
     }
@@ -195,13 +134,33 @@ class Checker {
     }
   }
 
+  // Where `key` belongs, looking below the map that has it and then below each map around that.
+  [[nodiscard]] std::optional<std::string> RightPlace(std::string_view key) const {
+    std::string_view wanted = key;
+    if (key.starts_with("spark.")) wanted = "sparkConf";
+    if (key == "cpu" || key == "memory" || key.ends_with("/gpu")) wanted = "limits";
+    for (const auto& [schema, path] : std::views::reverse(around_)) {
+      const auto way = FindBelow(*schema, wanted);
+      if (!way) continue;
+      const std::string place = path.empty() ? way->substr(1) : path + *way;
+      return wanted == key ? place : fmt::format("{}[{}]", place, spark::OneLine(key));
+    }
+    return std::nullopt;
+  }
+
   void ReportUnknown(NodeId key, const Schema& parent, const std::string& path) {
     const auto meant = std::ranges::find_if(parent.fields, [&](const Schema& field) {
       return spark::Resembles(tree_.Text(key), field.name);
     });
     if (meant != parent.fields.end()) {
       Refuse(key, path, "is no field", fmt::format("did you mean {}?", meant->name));
-    } else if (parent.complete) {
+    } else if (!parent.complete) {
+      return;
+    } else if (const auto place = RightPlace(tree_.Text(key))) {
+      Refuse(key, path, "is in the wrong place", fmt::format("move it to {}", *place));
+    } else if (path.contains(".volumes[")) {
+      Refuse(key, path, "is no field of a volume", "use a type such as emptyDir or configMap");
+    } else {
       // A later operator may know it.
       findings_.Warn(At(key, fmt::format("{} is not counted: operator 1.0.0 has no such field, and "
                                          "kubectl refuses unknown ones",
@@ -210,19 +169,19 @@ class Checker {
   }
 
   const Tree& tree_;
+  bool left_to_plan_;  // Kubeflow's fields are.
   std::string_view file_;
   spark::Findings& findings_;
   std::set<NodeId> unquoted_;
+  std::vector<std::pair<const Schema*, std::string>> around_;  // The open maps, with their paths.
 };
 
 }  // namespace
 
 std::set<NodeId> CheckSchema(const Tree& tree, NodeId object, api::JobKind kind,
                              std::string_view file, spark::Findings& findings) {
-  static const Schema kApplication = Application();
-  static const Schema kCluster = Cluster();
-  Checker checker(tree, file, findings);
-  checker.Check(object, kind == api::JobKind::kApplication ? kApplication : kCluster, "");
+  Checker checker(tree, kind, file, findings);
+  checker.Check(object, quota::CrdSchema(kind), "");
 
   const NodeId version = tree.Member(object, "apiVersion");
   if (tree.Text(version) != "spark.apache.org/v1" &&

@@ -5,10 +5,14 @@
 #include <limits>
 
 #include "api/names.h"
+#include "quota/plan/application_fields.h"
 #include "quota/plan/keys.h"
 #include "quota/plan/kinds.h"
 #include "spark/allocation.h"
+#include "spark/ignored.h"
+#include "spark/java_options.h"
 #include "spark/standalone.h"
+#include "spark/start_up.h"
 
 namespace quota {
 namespace {
@@ -24,20 +28,6 @@ std::int32_t InitExecutors(Json spec) {
   const auto count = spec["applicationTolerations"]["instanceConfig"]["initExecutors"].Integer();
   return static_cast<std::int32_t>(
       std::clamp<std::int64_t>(count.value_or(0), 0, std::numeric_limits<std::int32_t>::max()));
-}
-
-void CheckSubmission(Json spec, spark::Findings& findings) {
-  if (spec["deploymentMode"].Text() == "ClientMode") {
-    findings.Refuse(
-        "spec.deploymentMode",
-        R"(spec.deploymentMode is "ClientMode", but the operator fails such an application; write "ClusterMode")");
-  }
-  if (spec["mainClass"].Text() == "org.apache.spark.deploy.PythonRunner" &&
-      spec["jars"].Text().empty() && spec["pyFiles"].Text().empty()) {
-    findings.Refuse("spec.pyFiles",
-                    "spec.pyFiles is not set, but spec.mainClass is PythonRunner, which runs its "
-                    "first entry; name the script there");
-  }
 }
 
 void CheckTemplateFile(const Conf& conf, const spark::FuturePod& pod, std::string_view role,
@@ -65,7 +55,10 @@ ExplainedPlan PlanDriverOnly(Json spec, const Conf& conf, const spark::Master& m
   // The driver reads the executors' settings at start, whether or not it will make pods of them.
   spark::MemoryTerms(conf, Role::kExecutor, spark::LanguageOf(spec));
   const bool standalone = master.kind == spark::Master::Kind::kStandalone;
-  if (standalone) spark::ReadDemand(conf);
+  if (standalone) {
+    spark::ReadDemand(conf);
+    spark::CheckJavaOptions(conf, Role::kExecutor);
+  }
   if (master.kind == spark::Master::Kind::kLocal) {
     for (const spark::Device& device : spark::ReadDevices(conf, "task")) {
       conf.RefusePair(device.Key("amount"), master.key,
@@ -148,11 +141,14 @@ ExplainedPlan PlanWithExecutors(Json object, const Conf& conf, const PlanOptions
   const spark::Allocation allocation = spark::ReadAllocation(conf);
   ExplainedPlan explained = allocation.dynamic ? PlanDynamic(object, allocation, conf, options)
                                                : PlanFixed(allocation, conf);
+  WarnOfInstanceConfig(object["spec"], allocation, conf);
   spark::FuturePod executor = spark::ApplicationPod(object["spec"], conf, Role::kExecutor);
   CheckTemplateFile(conf, executor, "executor", options);
   CheckPodMarks(executor, Role::kExecutor, explained.plan.executors.count, conf.findings());
   explained.plan.executor_probe =
-      spark::ProbeJson(object, api::JobKind::kApplication, conf, executor);
+      spark::ProbeJson(object, api::JobKind::kApplication, Role::kExecutor, conf, executor);
+  if (spark::IsWorthADryRun(executor))
+    explained.templated_pods[executor.from.path] = explained.plan.executor_probe;
   explained.plan.executors.sized = api::Share(std::move(executor.shape));
   explained.executor_terms = std::move(executor.terms);
   explained.slots = std::move(executor.slots);
@@ -163,21 +159,29 @@ ExplainedPlan PlanWithExecutors(Json object, const Conf& conf, const PlanOptions
 
 ExplainedPlan PlanApplication(Json object, const Conf& conf, const PlanOptions& options) {
   const Json spec = object["spec"];
-  CheckSubmission(spec, conf.findings());
+  CheckApplicationFields(object, conf);
   spark::FuturePod driver = spark::ApplicationPod(spec, conf, Role::kDriver);
   CheckTemplateFile(conf, driver, "driver", options);
   CheckPodMarks(driver, Role::kDriver, 1, conf.findings());
 
   const spark::Master master = spark::MasterOf(conf);
-  ExplainedPlan explained = master.kind == spark::Master::Kind::kKubernetes
-                                ? PlanWithExecutors(object, conf, options)
-                                : PlanDriverOnly(spec, conf, master);
+  const bool executor_pods = master.kind == spark::Master::Kind::kKubernetes;
+  ExplainedPlan explained =
+      executor_pods ? PlanWithExecutors(object, conf, options) : PlanDriverOnly(spec, conf, master);
+  spark::CheckStartUp(conf, executor_pods);
+  if (master.kind == spark::Master::Kind::kStandalone) WarnOfMissingSecret(conf, driver);
   if (const std::int32_t init = InitExecutors(spec);
       init > explained.most_executors.value_or(init)) {
     conf.findings().Warn(
         fmt::format("{} is {}, but there will be at most {} executor pods, so the operator will "
                     "time the application out; lower it",
                     kInitExecutorsField, init, *explained.most_executors));
+  }
+  // Last, so that a pile of leftover keys does not crowd out the other warnings.
+  spark::WarnOfIgnoredKeys(conf, executor_pods);
+  if (spark::IsWorthADryRun(driver)) {
+    explained.templated_pods[driver.from.path] =
+        spark::ProbeJson(object, api::JobKind::kApplication, Role::kDriver, conf, driver);
   }
   explained.plan.driver = {.count = 1, .sized = api::Share(std::move(driver.shape))};
   explained.driver_terms = std::move(driver.terms);

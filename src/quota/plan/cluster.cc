@@ -86,7 +86,14 @@ ExplainedPlan PlanCluster(api::Json object, const spark::Conf& conf, const PlanO
   spark::ReadWorkerOffer(conf, worker);
   spark::ReadMasterPolicy(conf);
 
-  plan.executor_probe = spark::ProbeJson(object, api::JobKind::kCluster, conf, worker);
+  plan.executor_probe =
+      spark::ProbeJson(object, api::JobKind::kCluster, Role::kExecutor, conf, worker);
+  if (spark::IsWorthADryRun(worker))
+    explained.templated_pods[worker.from.path] = plan.executor_probe;
+  if (spark::IsWorthADryRun(master)) {
+    explained.templated_pods[master.from.path] =
+        spark::ProbeJson(object, api::JobKind::kCluster, Role::kDriver, conf, master);
+  }
   plan.driver = {.count = 1, .sized = api::Share(std::move(master.shape))};
   plan.executors.sized = api::Share(std::move(worker.shape));
   return explained;

@@ -1,4 +1,4 @@
-// A Plan with the reasons behind it, which only `explain` keeps.
+// A Plan with the reasons behind it, which only `explain` and the checks at submission use.
 #pragma once
 
 #include <optional>
@@ -20,6 +20,8 @@ struct ExplainedPlan {
   std::vector<spark::Term> executor_terms;
   std::optional<spark::TaskSlots> slots;
   std::optional<std::int32_t> most_executors;  // Nothing if there is no bound.
+  // The JSON of each pod that is made from a template, for a dry run, by the template's field.
+  api::StringMap templated_pods;
 };
 
 ExplainedPlan ExplainPlan(api::Json object, api::JobKind kind, const PlanOptions& options = {});

@@ -4,9 +4,33 @@
 
 #include "quota/plan/keys.h"
 #include "quota/plan/kinds.h"
+#include "quota/plan/queue_fit.h"
 #include "spark/near_miss.h"
 
 namespace quota {
+namespace {
+
+// Kueue's totals wrap at 2^63, and it then admits the job to any queue. It adds them to what the
+// queue already holds, so half of that is the limit.
+void RefuseOverflow(const ExplainedPlan& explained, spark::Findings& findings) {
+  constexpr std::int64_t kMost = std::int64_t{1} << 62;
+  const PodSetPlan& executors = explained.plan.executors;
+  for (const auto& [resource, total] : BaseRequests(explained.plan)) {
+    if (total <= kMost) continue;
+    const bool by_count = executors.count > 1 && executors.sized->requests[resource] > 0;
+    const std::string cause =
+        by_count ? fmt::format("{} pods ({}) of {} each", executors.count, explained.why_count,
+                               api::FormatAmount(resource, executors.sized->requests[resource]))
+                 : "its pods";
+    const bool names_key = by_count && !explained.why_count.contains(' ');
+    findings.Refuse(names_key ? explained.why_count : "spec",
+                    fmt::format("{} request more {} than Kueue can count; ask for fewer or smaller "
+                                "pods",
+                                cause, resource));
+  }
+}
+
+}  // namespace
 
 std::string_view ModeName(Mode mode) {
   switch (mode) {
@@ -45,6 +69,7 @@ ExplainedPlan ExplainPlan(api::Json object, api::JobKind kind, const PlanOptions
   ExplainedPlan explained = kind == api::JobKind::kApplication
                                 ? PlanApplication(object, conf, options)
                                 : PlanCluster(object, conf, options);
+  RefuseOverflow(explained, findings);
   explained.plan.warnings = findings.TakeWarnings();
   explained.plan.errors = findings.TakeErrors();
   return explained;

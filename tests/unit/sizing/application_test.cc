@@ -11,7 +11,7 @@ const std::string kGpu =
     "executor.resource.gpu.amount=1;executor.resource.gpu.vendor=nvidia.com;"
     "executor.resource.gpu.discoveryScript=/find.sh;";
 const std::string kLogsThenMain = ExecutorTemplate(
-    R"("containers":[{"name":"logs","resources":{"requests":{"cpu":"100m"}}},{"name":"main"}])");
+    R"("containers":[{"name":"logs","image":"i","resources":{"requests":{"cpu":"100m"}}},{"name":"main","image":"i"}])");
 
 struct Accepted {
   std::string_view name;
@@ -89,7 +89,10 @@ TEST(ReportedFaults, AreChargedRightly) {
        "cpu 500m, memory 1408Mi"},
       {"there are two executors by default", {}, 2, kDefault},
       {"a local driver has none", {"k.driver.master=local[2];executor.instances=5"}, 0, ""},
-      {"nor has a standalone master", {"master=spark://m:7077;da.enabled=true"}, 0, ""},
+      {"nor has a standalone master",
+       {"master=spark://m:7077;authenticate=false;da.enabled=true"},
+       0,
+       ""},
       {"every device counts",
        {kGpu + "executor.resource.fpga.amount=2;executor.resource.fpga.vendor=xilinx.com;resources."
                "discoveryPlugin=P"},
@@ -98,12 +101,13 @@ TEST(ReportedFaults, AreChargedRightly) {
       {"a native sidecar keeps its GPU",
        {kGpu,
         ExecutorTemplate(
-            R"("initContainers":[{"name":"a","restartPolicy":"Always","resources":{"limits":{"nvidia.com/gpu":1}}}])")},
+            R"("initContainers":[{"name":"a","image":"i","restartPolicy":"Always","resources":{"limits":{"nvidia.com/gpu":1}}}])")},
        2,
        "cpu 1, memory 1408Mi, nvidia.com/gpu 2"},
       {"a large init container counts",
-       {"", ExecutorTemplate(
-                R"("initContainers":[{"name":"a","resources":{"requests":{"cpu":"3"}}}])")},
+       {"",
+        ExecutorTemplate(
+            R"("initContainers":[{"name":"a","image":"i","resources":{"requests":{"cpu":"3"}}}])")},
        2,
        "cpu 3, memory 1408Mi"},
       {"Spark runs in the named container",
@@ -225,7 +229,7 @@ TEST(Application, AcceptsWhatMightWork) {
        "cpu 5, memory 1408Mi",
        "1 of each executor's 5"},
       {"bad bounds on a standalone master",
-       {"master=spark://m:7077;da.enabled=true;da.maxExecutors=0"},
+       {"master=spark://m:7077;authenticate=false;da.enabled=true;da.maxExecutors=0"},
        0,
        "",
        "will fail at start"},
@@ -241,8 +245,8 @@ TEST(Application, AcceptsWhatMightWork) {
 TEST(Application, RefusesWhatIsSureToFail) {
   const std::string topology = "k.executor.annotation.kueue.x-k8s.io/podset-";
   const auto resources = [](const std::string& json) {
-    return ExecutorTemplate(R"("containers":[{"name":"main"},{"name":"b","resources":)" + json +
-                            "}]");
+    return ExecutorTemplate(
+        R"("containers":[{"name":"main"},{"name":"b","image":"i","resources":)" + json + "}]");
   };
   const Refused cases[] = {
       {"all faults at once",

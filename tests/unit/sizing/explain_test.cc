@@ -4,8 +4,8 @@
 
 #include <sstream>
 
-#include "cli/explain/documents.h"
 #include "fixtures.h"
+#include "yaml/documents.h"
 
 namespace {
 
@@ -78,6 +78,11 @@ TEST(Explain, FilesAsPeopleSaveThemGiveTheCleanResult) {
       {"the older version", Replaced(kClean, "/v1", "/v1beta1")},
       {"other kinds",
        "apiVersion: sparkoperator.k8s.io/v1beta2\nkind: SparkApplication\n---\n" + kClean},
+      {"a duplicate key in another kind",
+       "apiVersion: v1\nkind: ConfigMap\ndata: {a: b, a: c}\n---\n" + kClean},
+      {"the same in a List",
+       "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: Secret, a: b, a: c}\n- " +
+           Replaced(kClean, "\n", "\n  ")},
       {"a tag", Replaced(kClean, R"("2")", "!!str 2")},
       {"merge keys",
        Replaced(
@@ -106,15 +111,21 @@ TEST(Explain, UnreadableInputIsNamedByFileLineAndCause) {
   const std::pair<std::string, std::string_view> cases[] = {
       {kClean + "    spark.executor.cores: \"3\"\n",
        R"(a.yaml:12: error: duplicate key "spark.executor.cores", first on line 10)"},
-      {"{\"a\": 1,\n \"a\": 2}", R"(a.yaml:2: error: duplicate key "a")"},
+      {Replaced(Object().Json(), R"("name":)", "\"name\": 1,\n \"name\":"),
+       R"(a.yaml:2: error: duplicate key "name")"},
       {kClean + "    <<: {spark.executor.memory: 1g}\n",
        "a.yaml:12: error: \"spark.executor.memory\" is set above this <<"},
       {kClean + "    a: \"open\n", "quoted scalar that starts on line 12"},
       {Replaced(kClean, "  name", "\tname"), "indent with spaces"},
       {kClean + "    a: {{NAME}}\n", "a.yaml:12: error: a key is a list or a map"},
-      {kClean + "# caf\xe9\n", "a.yaml:12: error: this is not UTF-8"},
-      {kClean + std::string(1, '\0') + Repeated("a", 20), "a.yaml:12: error: this is not UTF-8"},
-      {"{\"a\":\n[1 2}", "a.yaml:2: error: not valid JSON"},
+      {kClean + "# caf\xe9\n#\n",
+       "a.yaml:12: error: not valid YAML: invalid trailing UTF-8 octet; save the file as UTF-8"},
+      {kClean + "apiVersion: v1\nkind: Secret\n",
+       R"(a.yaml:12: error: duplicate key "apiVersion")"},
+      {"{apiVersion: v1, kind: List}", "error: the input holds no SparkApplication"},
+      {kClean + std::string(1, '\0') + Repeated("a", 20),
+       "a.yaml:12: error: not valid YAML: control characters"},
+      {"{\"a\":\n[1 2}", "a.yaml:2: error: not valid YAML"},
       {"a: &a [*a]", "a.yaml:1: error: the alias *a"},
       {"", "error: the input is empty"},
       {"```yaml\n" + kClean, "remove the Markdown fence"},
@@ -129,7 +140,7 @@ TEST(Explain, UnreadableInputIsNamedByFileLineAndCause) {
            Repeated("]", 40),
        "a.yaml:2: error: with this alias it nests"},
       {kClean + "    a: " + std::string(explain::kMaxObjectBytes, 'x'), "larger than 3 MiB"},
-      {std::string(explain::kMaxFileBytes + 1, ' '), "a.yaml: error: it is larger than 32 MiB"},
+      {std::string(yaml::kMaxFileBytes + 1, ' '), "a.yaml: error: it is larger than 32 MiB"},
   };
   for (const auto& [bytes, want] : cases) {
     const Outcome outcome = Explain(bytes);
@@ -141,7 +152,8 @@ TEST(Explain, UnreadableInputIsNamedByFileLineAndCause) {
 
 TEST(Explain, SaysWhatTheApiServerWouldRefuse) {
   const std::string sidecar =
-      "  executorSpec: {podTemplateSpec: {spec: {containers: [{name: main}, {name: b, resources: ";
+      "  executorSpec: {podTemplateSpec: {spec: {containers: [{name: main}, {name: b, image: b, "
+      "resources: ";
   const std::pair<std::string, std::string_view> cases[] = {
       {Replaced(kClean, R"("2")", "2"),
        "a.yaml:10: spec.sparkConf[spark.executor.cores] is a number"},
@@ -158,6 +170,18 @@ TEST(Explain, SaysWhatTheApiServerWouldRefuse) {
       {kClean + sidecar + "{limits: {cpu: 0.5}}}]}}}",
        "containers[1].resources.limits[cpu] is a number"},
       {kClean + sidecar + "{limit: {cpu: 1}}}]}}}", "did you mean limits?"},
+      {kClean + sidecar + "{nvidia.com/gpu: 1}}]}}}",
+       "containers[1].resources.limits[nvidia.com/gpu]"},
+      {kClean + sidecar + "{}, nodeSelector: {a: b}}]}}}",
+       "move it to spec.executorSpec.podTemplateSpec.spec.nodeSelector"},
+      {kClean + "  executorSpec: {podTemplateSpec: {containers: []}}",
+       "move it to spec.executorSpec.podTemplateSpec.spec.containers"},
+      {kClean + "  spark.executor.instances: '9'",
+       "move it to spec.sparkConf[spark.executor.instances]"},
+      {kClean + "  driverSpec: {podTemplateSpec: {spec: {volumes: [{name: a, pvc: {}}]}}}",
+       "pvc is no field of a volume"},
+      {kClean + "  applicationTolerations: {resourceRetainPolicy: never}",
+       "write one of Never, Always"},
   };
   for (const auto& [bytes, want] : cases) {
     const Outcome outcome = Explain(bytes);
@@ -174,8 +198,7 @@ TEST(Explain, NotesWhatItSkipsAndAssumes) {
   EXPECT_TRUE(outcome.notes.contains(R"(a.yaml:1: note: skipped Secret "s")")) << outcome.notes;
   EXPECT_TRUE(outcome.notes.contains("a.yaml:5: note: it has no label kueue.x-k8s.io/queue-name"))
       << outcome.notes;
-  EXPECT_TRUE(Explain("{apiVersion: v1, kind: List}").notes.contains("holds no SparkApplication"));
-  EXPECT_TRUE(Explain(kClean + "  driver: {cores: 4}").out.contains("spec.driver is not counted"));
+  EXPECT_TRUE(Explain(kClean + "  later: {a: 4}").out.contains("spec.later is not counted"));
 }
 
 TEST(Explain, TextListsEveryTermWithItsKey) {
@@ -195,7 +218,8 @@ std::string Queue(const std::string& name, const std::vector<std::string>& cpu_o
                   const std::string& spec = "") {
   std::string flavors;
   for (const std::string& cpu : cpu_of_flavors) {
-    flavors += "{resources: [{name: cpu, nominalQuota: " + cpu +
+    flavors += "{name: f" + std::to_string(flavors.size()) +
+               ", resources: [{name: cpu, nominalQuota: " + cpu +
                "}, {name: memory, nominalQuota: 100Gi}]},";
   }
   return "---\n{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: " + name +
@@ -218,9 +242,11 @@ TEST(Explain, ComparesTheBaseWithItsClusterQueue) {
       {Queue("q", {"4", "1"}), "fits ClusterQueue q: it has room for the driver and 2 executors"},
       {Queue("q", {"4"}, "cohortName: all, "), "must borrow"},
       {Queue("q", {"3, borrowingLimit: 1"}, "cohortName: all, "), "can never fit"},
-      {Replaced(Queue("q", {"8"}), ", memory]", "]"), "no quota for memory"},
+      {Replaced(Queue("q", {"8"}), "memory", "ephemeral-storage"), "no quota for memory"},
       {Queue("large", {"99"}) + Queue("small", {"1"}) + local,
        "warning    the base can never fit ClusterQueue small"},
+      {Queue("small", {"1"}, "cohortName: all, ") + Queue("b", {"3"}, "cohortName: all, ") + local,
+       "it asks for 5 of at most 4"},
   };
   for (const auto& [queues, want] : cases) {
     const Outcome outcome = Explain(kClean + queues, /*json=*/false);
@@ -228,6 +254,25 @@ TEST(Explain, ComparesTheBaseWithItsClusterQueue) {
                                             << outcome.out << outcome.notes;
     EXPECT_EQ(outcome.status, explain::kAccepted);
   }
+}
+
+TEST(Explain, AMistypedQueueOrClassIsNamedAndFitsNothing) {
+  const std::string input =
+      Replaced(kClean, "batch", "bacth, kueue.x-k8s.io/priority-class: urgnet") +
+      Queue("q", {"8"}) +
+      "---\n{apiVersion: kueue.x-k8s.io/v1beta2, kind: LocalQueue, metadata: {name: batch}}\n"
+      "---\n{apiVersion: kueue.x-k8s.io/v1beta2, kind: WorkloadPriorityClass, metadata: {name: "
+      "urgent}}\n";
+  const std::string text = Explain(input, /*json=*/false).out;
+  EXPECT_TRUE(text.contains(R"(did you mean "batch"?)") &&
+              text.contains(R"(did you mean "urgent"?)") && !text.contains("fits"))
+      << text;
+
+  std::ostringstream out;
+  explain::Inventory inventory;
+  explain::AddFile("a.yaml", input, inventory, out);
+  EXPECT_EQ(explain::Explain(std::move(inventory), {.refuse_inadmissible_jobs = true}, out, out),
+            explain::kRefused);
 }
 
 // Each worker offers 4 cores and 8Gi.

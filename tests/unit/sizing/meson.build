@@ -1,5 +1,6 @@
 sources = files(
   'application_test.cc',
+  'cannot_run_test.cc',
   'cluster_test.cc',
   'explain_test.cc',
   'values_test.cc',

@@ -2,7 +2,9 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <sstream>
 
+#include "cli/explain/explain.h"
 #include "fixtures.h"
 #include "quota/plan/standalone_check.h"
 #include "spark/allocation.h"
@@ -73,6 +75,47 @@ TEST(Vectors, ReportedFaultsHaveTheRightOutcome) {
     ASSERT_EQ(plan.executors.sized != nullptr, static_cast<bool>(want["executor"]));
     if (!want["executor"]) continue;
     EXPECT_EQ(api::ToString(plan.executors.sized->requests), Requests(want["executor"]));
+  }
+}
+
+// Through `explain`, since the API server refuses some of these before the webhook sees them.
+TEST(Vectors, JobsThatCannotRunAreRefusedOrWarnedOf) {
+  const auto vectors = ReadVectors("cannot-run.jsonl");
+  ASSERT_FALSE(vectors.empty());
+  for (const auto& vector : vectors) {
+    const Json want = vector.Root()["expect"];
+    std::ostringstream out;
+    explain::Inventory inventory;
+    explain::AddFile("a.json", vector.Root()["application"].Dump(), inventory, out);
+    const int status = explain::Explain(std::move(inventory), {.json = true}, out, out);
+    SCOPED_TRACE(out.str());
+    const auto document = api::JsonDocument::Parse(out.str());
+    const Json got = document.value().Root();
+    EXPECT_EQ(status, want["refused"] ? explain::kRefused : explain::kAccepted);
+    EXPECT_TRUE(got["warnings"].Dump().contains(want["warns"].Text()));
+    if (want["refused"]) {
+      EXPECT_TRUE(std::ranges::any_of(got["errors"].Items(), [&](Json error) {
+        return error["field"].Text().contains(want["refused"].Text()) &&
+               error["message"].Text().contains(want["refused"].Text());
+      }));
+    }
+    for (const Json set : got["podSets"].Items()) {
+      const std::string_view role = set["name"].Text();
+      if (!want[role]) continue;
+      EXPECT_EQ(api::ToString(api::DecodeResources(set["requests"])), Requests(want[role]));
+      EXPECT_EQ(set["count"].Integer(), role == "driver" ? 1 : want["executors"].Integer());
+    }
+  }
+}
+
+TEST(Vectors, RandomConfsAreRefusedIfSparkOrTheApiServerRefusesThem) {
+  const auto vectors = ReadVectors("random-confs.jsonl");
+  ASSERT_FALSE(vectors.empty());
+  for (const auto& vector : vectors) {
+    const Json given = vector.Root();
+    const quota::Plan plan = quota::MakePlan(given["application"], api::JobKind::kApplication);
+    EXPECT_EQ(!plan.errors.empty(), static_cast<bool>(given["refusedBy"]))
+        << given.Dump() << Fields(plan.errors);
   }
 }
 

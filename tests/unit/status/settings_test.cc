@@ -25,6 +25,7 @@ TEST(ParseSettings, ReadsValuesAsPeopleTypeThem) {
       {"managedJobsNamespaceSelector", selector, {.managed_namespace_selector = selector}},
       {"labelKeysToCopy", "team, x.io/cost,\n", {.label_keys_to_copy = {"team", "x.io/cost"}}},
       {"operatorMakesWorkloads", "\"True\"", {.operator_makes_workloads = true}},
+      {"refuseInadmissibleJobs", "true", {.refuse_inadmissible_jobs = true}},
       {"deleteAfterDeactivated", "1h30m", {.delete_after_deactivated = 90min}},
       {"growth", "slices", {.grow_by_slices = true}},
       {"incrementSize", " 4 ", {.increment_size = 4}},

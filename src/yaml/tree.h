@@ -1,7 +1,9 @@
-// One document of a manifest, as kubectl would read it, with the line of every value.
+// One document of a manifest or kubeconfig, as kubectl would read it, with the line of every value.
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -9,7 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
-namespace explain {
+namespace yaml {
 
 inline constexpr std::size_t kMaxDepth = 64;
 inline constexpr std::size_t kMaxValues = 2'000'000;
@@ -38,11 +40,17 @@ class Tree {
   [[nodiscard]] std::size_t line(NodeId node) const { return nodes_[node].line; }
   // A scalar as it was written; empty for a null.
   [[nodiscard]] std::string_view Text(NodeId node) const;
+  [[nodiscard]] bool IsTrue(NodeId node) const;
   // A list's items, or a map's keys and values in turn.
   [[nodiscard]] std::span<const NodeId> Children(NodeId node) const;
   [[nodiscard]] NodeId Member(NodeId map, std::string_view key) const;
   // About the size of its JSON.
   [[nodiscard]] std::size_t Bytes(NodeId node) const { return nodes_[node].bytes; }
+
+  // A key in or below `node` that is set twice. Of two plain keys the tree has the last, as
+  // kubectl.
+  [[nodiscard]] std::optional<ReadError> Ambiguity(NodeId node) const;
+  [[nodiscard]] bool Repeats(NodeId map, std::string_view key) const;
 
   // The scalars in `as_strings` are written as if they had been in quotes.
   [[nodiscard]] std::string ToJson(NodeId node, const std::set<NodeId>& as_strings = {}) const;
@@ -61,6 +69,7 @@ class Tree {
   std::vector<Node> nodes_{Node()};
   std::vector<NodeId> children_;
   std::string text_;
+  std::map<NodeId, ReadError> ambiguous_keys_;
   NodeId root_ = kMissing;
 };
 
@@ -98,4 +107,4 @@ class TreeBuilder {
   ReadError error_;
 };
 
-}  // namespace explain
+}  // namespace yaml

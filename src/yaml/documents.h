@@ -5,15 +5,15 @@
 #include <optional>
 #include <string_view>
 
-#include "cli/explain/tree.h"
+#include "yaml/tree.h"
 
-namespace explain {
+namespace yaml {
 
 inline constexpr std::size_t kMaxFileBytes = std::size_t{32} << 20;
 
-// Takes YAML or JSON, in UTF-8, UTF-16 or UTF-32. Calls `on_document` for each document up to the
-// first fault.
+// Takes YAML, of which JSON is a part, in UTF-8 or in UTF-16 with a byte order mark. Calls
+// `on_document` for each document up to the first fault.
 std::optional<ReadError> ReadDocuments(std::string_view bytes,
                                        const std::function<void(const Tree&)>& on_document);
 
-}  // namespace explain
+}  // namespace yaml

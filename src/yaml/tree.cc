@@ -1,17 +1,19 @@
-#include "cli/explain/tree.h"
+#include "yaml/tree.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
-#include <optional>
+#include <cmath>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "api/json.h"
-#include "spark/findings.h"
 
-namespace explain {
+namespace yaml {
 namespace {
+
+using nlohmann::json;
 
 constexpr std::string_view kNulls[] = {"", "~", "null", "Null", "NULL"};
 constexpr std::string_view kTrue[] = {"true", "True", "TRUE", "y",  "Y", "yes",
@@ -19,14 +21,14 @@ constexpr std::string_view kTrue[] = {"true", "True", "TRUE", "y",  "Y", "yes",
 constexpr std::string_view kFalse[] = {"false", "False", "FALSE", "n",   "N",  "no",
                                        "No",    "NO",    "off",   "Off", "OFF"};
 
-// The JSON of a YAML 1.1 number, such as 1_000, 0x1f, 010 (which is 8) or .5.
-std::optional<std::string> NumberJson(std::string_view written) {
+// A YAML 1.1 number, such as 1_000, 0x1f, 010 (which is 8) or .5. To kubectl 2.0 is an integer.
+std::optional<json> Number(std::string_view written) {
   if (written.empty() || !std::string_view("+-.0123456789").contains(written.front()))
     return std::nullopt;
   std::string stripped(written);
   std::erase(stripped, '_');
   std::string_view text = stripped;
-  const std::string_view sign = text.starts_with('-') ? "-" : "";
+  const int sign = text.starts_with('-') ? -1 : 1;
   if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
   if (text.empty() || !std::string_view(".0123456789").contains(text.front())) return std::nullopt;
 
@@ -37,50 +39,50 @@ std::optional<std::string> NumberJson(std::string_view written) {
     digits.remove_prefix(2);
     base = its_base;
   }
-  std::uint64_t whole = 0;
+  std::int64_t whole = 0;
   if (const auto read = std::from_chars(digits.begin(), digits.end(), whole, base);
-      read.ec == std::errc() && read.ptr == digits.end()) {
-    return fmt::format("{}{}", sign, whole);
+      read.ec == std::errc() && read.ptr == digits.end() && whole >= 0) {
+    return json(sign * whole);
   }
   double real = 0;
   if (const auto read = std::from_chars(text.begin(), text.end(), real);
       read.ec == std::errc() && read.ptr == text.end()) {
-    return fmt::format("{}{}", sign, real);
+    const bool is_whole = real < 1e15 && real == std::floor(real);
+    return is_whole ? json(sign * static_cast<std::int64_t>(real)) : json(sign * real);
   }
   return std::nullopt;
 }
 
 bool IsCollection(Type type) { return type == Type::kList || type == Type::kMap; }
 
-void Write(const Tree& tree, NodeId node, const std::set<NodeId>& as_strings, std::string& json) {
-  const Type type = as_strings.contains(node) ? Type::kString : tree.type(node);
-  switch (type) {
+std::string Shown(std::string_view key) { return api::Quote(key.substr(0, 100)); }
+
+json Value(const Tree& tree, NodeId node, const std::set<NodeId>& as_strings) {
+  const auto children = tree.Children(node);
+  json value;
+  switch (as_strings.contains(node) ? Type::kString : tree.type(node)) {
     case Type::kNull:
-      json += "null";
-      return;
+      break;
     case Type::kBool:
-      json += std::ranges::contains(kTrue, tree.Text(node)) ? "true" : "false";
-      return;
+      value = tree.IsTrue(node);
+      break;
     case Type::kInteger:
     case Type::kFloat:
-      json += NumberJson(tree.Text(node)).value_or("0");
-      return;
-    case Type::kString:
-      json += api::Quote(tree.Text(node));
-      return;
-    case Type::kList:
-    case Type::kMap:
+      value = *Number(tree.Text(node));
       break;
+    case Type::kString:
+      value = tree.Text(node);
+      break;
+    case Type::kList:
+      value = json::array();
+      for (const NodeId item : children) value.push_back(Value(tree, item, as_strings));
+      break;
+    case Type::kMap:
+      value = json::object();
+      for (std::size_t index = 0; index < children.size(); index += 2)
+        value[tree.Text(children[index])] = Value(tree, children[index + 1], as_strings);
   }
-  const bool map = type == Type::kMap;
-  const auto children = tree.Children(node);
-  json += map ? '{' : '[';
-  for (std::size_t index = 0; index < children.size(); ++index) {
-    if (index > 0) json += ',';
-    if (map) json.append(api::Quote(tree.Text(children[index++]))) += ':';
-    Write(tree, children[index], as_strings, json);
-  }
-  json += map ? '}' : ']';
+  return value;
 }
 
 }  // namespace
@@ -88,9 +90,9 @@ void Write(const Tree& tree, NodeId node, const std::set<NodeId>& as_strings, st
 Type TypeOfPlain(std::string_view text) {
   if (std::ranges::contains(kNulls, text)) return Type::kNull;
   if (std::ranges::contains(kTrue, text) || std::ranges::contains(kFalse, text)) return Type::kBool;
-  const auto number = NumberJson(text);
+  const auto number = Number(text);
   if (!number) return Type::kString;
-  return number->find_first_of(".e") == std::string::npos ? Type::kInteger : Type::kFloat;
+  return number->is_number_integer() ? Type::kInteger : Type::kFloat;
 }
 
 std::string_view Tree::Text(NodeId node) const {
@@ -112,11 +114,28 @@ NodeId Tree::Member(NodeId map, std::string_view key) const {
   return kMissing;
 }
 
+bool Tree::IsTrue(NodeId node) const {
+  return type(node) == Type::kBool && std::ranges::contains(kTrue, Text(node));
+}
+
+std::optional<ReadError> Tree::Ambiguity(NodeId node) const {
+  if (ambiguous_keys_.empty()) return std::nullopt;
+  if (const auto own = ambiguous_keys_.find(node); own != ambiguous_keys_.end()) return own->second;
+  for (const NodeId child : Children(node)) {
+    if (auto below = Ambiguity(child)) return below;
+  }
+  return std::nullopt;
+}
+
+bool Tree::Repeats(NodeId map, std::string_view key) const {
+  return std::ranges::any_of(Children(map), [&](NodeId child) {
+    return ambiguous_keys_.contains(child) && Text(child) == key;
+  });
+}
+
 std::string Tree::ToJson(NodeId node, const std::set<NodeId>& as_strings) const {
-  std::string json;
-  json.reserve(Bytes(node));
-  Write(*this, node, as_strings, json);
-  return json;
+  return Value(*this, node, as_strings)
+      .dump(-1, ' ', /*ensure_ascii=*/true, json::error_handler_t::replace);
 }
 
 bool TreeBuilder::Fail(std::size_t line, std::string cause) {
@@ -169,7 +188,7 @@ bool TreeBuilder::Alias(std::string_view anchor, std::size_t line) {
   const auto found = anchors_.find(std::string(anchor));
   if (found == anchors_.end()) {
     return Fail(line, fmt::format("the alias *{} has no anchor that ends above it in this document",
-                                  spark::OneLine(anchor)));
+                                  anchor.substr(0, 100)));
   }
   const Tree::Node& node = tree_.nodes_[found->second];
   alias_bytes_ += node.bytes;
@@ -191,9 +210,9 @@ bool TreeBuilder::Open(Type type, std::size_t line, std::string_view anchor) {
   return true;
 }
 
-// Refuses duplicate keys, and replaces each merge key by the members that it brings.
+// Keeps the last of duplicate keys, and replaces each merge key by the members that it brings.
 bool TreeBuilder::ResolveKeys(std::vector<NodeId>& members) {
-  std::unordered_map<std::string_view, NodeId> keys;
+  std::unordered_map<std::string_view, std::size_t> places;
   std::vector<NodeId> resolved;
   NodeId merge_key = Tree::kMissing;
   NodeId merged = Tree::kMissing;
@@ -202,25 +221,26 @@ bool TreeBuilder::ResolveKeys(std::vector<NodeId>& members) {
     if (IsCollection(tree_.type(key))) {
       return Fail(tree_.line(key), "a key is a list or a map; put text such as {{NAME}} in quotes");
     }
-    if (const auto [first, fresh] = keys.emplace(tree_.Text(key), key); !fresh) {
-      return Fail(tree_.line(key),
-                  fmt::format("duplicate key {}, first on line {}; remove one",
-                              spark::Shown(tree_.Text(key)), tree_.line(first->second)));
-    }
     if (merge_keys_.contains(key)) {
+      if (merge_key != Tree::kMissing)
+        return Fail(tree_.line(key), "a map has << twice; give one << a list of maps");
       merge_key = key;
       merged = members[index + 1];
-    } else {
+    } else if (const auto [place, fresh] = places.emplace(tree_.Text(key), resolved.size());
+               fresh) {
       resolved.insert(resolved.end(), {key, members[index + 1]});
+    } else {
+      const NodeId first = resolved[place->second];
+      tree_.ambiguous_keys_[first] = {tree_.line(key),
+                                      fmt::format("duplicate key {}, first on line {}; remove one",
+                                                  Shown(tree_.Text(key)), tree_.line(first))};
+      resolved[place->second + 1] = members[index + 1];
     }
   }
   members = std::move(resolved);
   if (merge_key == Tree::kMissing) return true;
 
-  std::set<std::string_view> above;
-  for (std::size_t index = 0; index < members.size() && members[index] < merge_key; index += 2) {
-    above.insert(tree_.Text(members[index]));
-  }
+  const std::size_t own = members.size();
   for (const NodeId source : tree_.type(merged) == Type::kList
                                  ? tree_.Children(merged)
                                  : std::span<const NodeId>(&merged, 1)) {
@@ -229,14 +249,17 @@ bool TreeBuilder::ResolveKeys(std::vector<NodeId>& members) {
     const auto brought = tree_.Children(source);
     for (std::size_t index = 0; index < brought.size(); index += 2) {
       const std::string_view name = tree_.Text(brought[index]);
-      if (above.contains(name)) {
-        return Fail(tree_.line(merge_key),
-                    fmt::format("{} is set above this <<, which sets it too. YAML keeps the first "
-                                "and kubectl the second; move << to the top of its map",
-                                spark::Shown(name)));
-      }
-      if (keys.emplace(name, brought[index]).second)
+      const auto [place, fresh] = places.emplace(name, members.size());
+      if (fresh) {
         members.insert(members.end(), {brought[index], brought[index + 1]});
+      } else if (place->second < own && members[place->second] < merge_key) {
+        tree_.ambiguous_keys_[members[place->second]] = {
+            tree_.line(merge_key),
+            fmt::format("{} is set above this <<, which sets it too. YAML keeps the first and "
+                        "kubectl the second; move << to the top of its map",
+                        Shown(name))};
+        members[place->second + 1] = brought[index + 1];
+      }
     }
   }
   return true;
@@ -259,4 +282,4 @@ Tree TreeBuilder::Take() {
   return std::exchange(tree_, Tree());
 }
 
-}  // namespace explain
+}  // namespace yaml
