@@ -53,7 +53,7 @@ libraries = [
   ['ledger', 'src/quota', [], ['plan']],
   ['status', 'src/status', [], ['api']],
   ['telemetry', 'src/telemetry', [spdlog, prometheus, threads], ['api']],
-  ['kube', 'src/kube', [yaml_cpp], ['telemetry', 'yaml']],
+  ['kube', 'src/kube', [], ['telemetry', 'yaml']],
   ['certs', 'certs', [], ['kube']],
   ['server', 'webhook/server', [], ['certs']],
   ['status_control', 'src/control/status', [], ['kube', 'status', 'plan']],

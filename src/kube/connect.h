@@ -4,6 +4,7 @@
 #include <expected>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "kube/client.h"
 
@@ -13,6 +14,10 @@ struct ConnectOptions {
   // If empty: the files in KUBECONFIG, else the pod's service account, else ~/.kube/config.
   std::string kubeconfig;
   std::string context;  // If empty: the current one.
+  // kubectl's --as, --as-uid and --as-group. Each replaces its entry in the kubeconfig.
+  std::string as_user;
+  std::string as_uid;
+  std::vector<std::string> as_groups;
 };
 
 struct Cluster {

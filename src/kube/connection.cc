@@ -56,11 +56,23 @@ std::optional<std::chrono::seconds> RetryAfter(const httplib::Response& response
   return std::chrono::seconds(seconds);
 }
 
+httplib::Headers CommonHeaders(const Impersonation& as) {
+  httplib::Headers headers = {{"Accept", kJson}, {"User-Agent", "spark-kueue"}};
+  if (!as.user.empty()) headers.emplace("Impersonate-User", as.user);
+  if (!as.uid.empty()) headers.emplace("Impersonate-Uid", as.uid);
+  for (const std::string& group : as.groups) headers.emplace("Impersonate-Group", group);
+  for (const auto& [key, value] : as.extra)
+    headers.emplace("Impersonate-Extra-" + httplib::encode_uri_component(key), value);
+  return headers;
+}
+
 class HttpsConnection final : public Connection {
  public:
   explicit HttpsConnection(const Config& config)
       : server_(config.server),
         name_(config.tls_server_name.empty() ? server_.host : config.tls_server_name),
+        headers_(CommonHeaders(config.as)),
+        trusts_system_(config.authority.Empty()),
         client_(server_.host, server_.port) {
     client_.set_keep_alive(true);
     client_.set_tcp_nodelay(true);
@@ -93,8 +105,13 @@ class HttpsConnection final : public Connection {
     SSL_CTX_set_info_callback(context, OnHandshakeStep);
 
     const auto authorities = ReadCertificates(tls.authority);
-    if (authorities.empty())
+    if (trusts_system_) {
+      SSL_CTX_set_default_verify_paths(context);
+      // The packaged OpenSSL's own default is a folder of the machine that built it.
+      SSL_CTX_load_verify_dir(context, "/etc/ssl/certs");
+    } else if (authorities.empty()) {
       return std::unexpected("the cluster's authority is no PEM certificate");
+    }
     for (const X509Ptr& authority : authorities) {
       X509_STORE_add_cert(SSL_CTX_get_cert_store(context), authority.get());
     }
@@ -180,7 +197,7 @@ class HttpsConnection final : public Connection {
     request.path = server_.path + call.path;
     request.body = call.body;
     request.start_time_ = std::chrono::steady_clock::now();
-    request.headers = {{"Accept", kJson}, {"User-Agent", "spark-kueue"}};
+    request.headers = headers_;
     if (!token.empty()) request.headers.emplace("Authorization", "Bearer " + token);
     if (!call.body.empty()) request.headers.emplace("Content-Type", call.content_type);
     return request;
@@ -210,6 +227,8 @@ class HttpsConnection final : public Connection {
 
   const Url server_;
   const std::string name_;
+  const httplib::Headers headers_;
+  const bool trusts_system_;
   Breaker breaker_;
   const HttpCall* call_ = nullptr;
   bool sent_ = false;

@@ -11,6 +11,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <nlohmann/json.hpp>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -27,15 +28,16 @@ using Clock = std::chrono::steady_clock;
 constexpr std::size_t kLargestOutput = std::size_t{1} << 20U;
 
 std::string Request(const Config& config, const Login& login, bool interactive) {
-  std::string cluster;
+  nlohmann::ordered_json request = {{"apiVersion", config.exec->api_version},
+                                    {"kind", "ExecCredential"},
+                                    {"spec", {{"interactive", interactive}}}};
   if (config.exec->wants_cluster) {
-    cluster = fmt::format(
-        R"(,"cluster":{{"server":{},"tls-server-name":{},"certificate-authority-data":"{}"}})",
-        api::Quote(config.server.Origin() + config.server.path), api::Quote(config.tls_server_name),
-        EncodeBase64(login.tls.authority));
+    request["spec"]["cluster"] = {
+        {"server", config.server.Origin() + config.server.path},
+        {"tls-server-name", config.tls_server_name},
+        {"certificate-authority-data", EncodeBase64(login.tls.authority)}};
   }
-  return fmt::format(R"({{"apiVersion":{},"kind":"ExecCredential","spec":{{"interactive":{}{}}}}})",
-                     api::Quote(config.exec->api_version), interactive, cluster);
+  return request.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 std::vector<std::string> Environment(api::StringMap variables) {

@@ -1,14 +1,15 @@
 #include "kube/kubeconfig.h"
 
 #include <fmt/format.h>
-#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <charconv>
+#include <deque>
 #include <filesystem>
 #include <utility>
 
 #include "kube/encoding.h"
+#include "yaml/documents.h"
 
 namespace kube {
 namespace {
@@ -18,35 +19,37 @@ using Problem = std::unexpected<std::string>;
 // A mapping in one file. Like api::Json, it reads anything missing or mistyped as empty.
 class Section {
  public:
-  Section(const YAML::Node& node, std::string file) : node_(node), file_(std::move(file)) {}
+  Section(const yaml::Tree& tree, yaml::NodeId node, std::string_view file)
+      : tree_(&tree), node_(node), file_(file) {}
 
-  Section operator[](const char* key) const {
-    if (!node_.IsMap()) return {YAML::Node(), file_};
-    const YAML::Node value = node_[key];
-    return {value.IsDefined() ? value : YAML::Node(), file_};
-  }
-  [[nodiscard]] bool Given() const { return !node_.IsNull(); }
-  [[nodiscard]] std::string Text() const { return node_.IsScalar() ? node_.Scalar() : ""; }
-  [[nodiscard]] bool IsTrue() const { return node_.IsScalar() && node_.as<bool>(false); }
+  Section operator[](std::string_view key) const { return At(tree_->Member(node_, key)); }
+  [[nodiscard]] bool Given() const { return tree_->type(node_) != yaml::Type::kNull; }
+  [[nodiscard]] std::string Text() const { return std::string(tree_->Text(node_)); }
+  [[nodiscard]] bool IsTrue() const { return tree_->IsTrue(node_); }
   [[nodiscard]] std::string Path() const {
     return Text().empty() ? "" : (std::filesystem::path(file_).parent_path() / Text()).string();
   }
-  [[nodiscard]] std::vector<Section> Items() const {
-    std::vector<Section> items;
-    if (!node_.IsSequence()) return items;
-    for (const auto& item : node_) items.emplace_back(item, file_);
-    return items;
-  }
+  [[nodiscard]] std::vector<Section> Items() const { return Children(yaml::Type::kList); }
+  [[nodiscard]] std::vector<Section> KeysAndValues() const { return Children(yaml::Type::kMap); }
 
  private:
-  const YAML::Node node_;  // Assigning to a Node would edit the document.
-  std::string file_;
+  [[nodiscard]] Section At(yaml::NodeId node) const { return {*tree_, node, file_}; }
+  [[nodiscard]] std::vector<Section> Children(yaml::Type of) const {
+    std::vector<Section> children;
+    if (tree_->type(node_) != of) return children;
+    for (const yaml::NodeId child : tree_->Children(node_)) children.push_back(At(child));
+    return children;
+  }
+
+  const yaml::Tree* tree_;
+  yaml::NodeId node_;
+  std::string_view file_;
 };
 
 std::expected<Section, std::string> Find(const std::vector<Section>& files, const char* kind,
                                          const std::string& name) {
   for (const Section& file : files) {
-    for (const Section& item : file[(std::string(kind) + 's').c_str()].Items()) {
+    for (const Section& item : file[std::string(kind) + 's'].Items()) {
       if (item["name"].Text() == name) return item[kind];
     }
   }
@@ -56,10 +59,10 @@ std::expected<Section, std::string> Find(const std::vector<Section>& files, cons
 
 std::expected<void, std::string> ReadSource(const Section& section, const std::string& key,
                                             Source& source) {
-  auto data = DecodeBase64(section[(key + "-data").c_str()].Text());
+  auto data = DecodeBase64(section[key + "-data"].Text());
   if (!data) return Problem(key + "-data is not base64");
   source.data = std::move(*data);
-  if (source.data.empty()) source.file = section[key.c_str()].Path();
+  if (source.data.empty()) source.file = section[key].Path();
   return {};
 }
 
@@ -82,11 +85,6 @@ std::expected<void, std::string> ReadCluster(const Section& cluster, Config& con
         "insecure-skip-tls-verify is true, but spark-kueue always verifies the server; replace it "
         "with certificate-authority");
   }
-  if (config.authority.Empty()) {
-    return Problem(
-        "it names no authority to verify the server against; set certificate-authority or "
-        "certificate-authority-data");
-  }
   return {};
 }
 
@@ -104,8 +102,19 @@ ExecPlugin ReadExec(const Section& exec) {
   return plugin;
 }
 
+Impersonation ReadImpersonation(const Section& user) {
+  Impersonation as{.user = user["as"].Text(), .uid = user["as-uid"].Text()};
+  for (const Section& group : user["as-groups"].Items()) as.groups.push_back(group.Text());
+  const std::vector<Section> extra = user["as-user-extra"].KeysAndValues();
+  for (std::size_t index = 0; index < extra.size(); index += 2) {
+    for (const Section& value : extra[index + 1].Items())
+      as.extra.emplace_back(extra[index].Text(), value.Text());
+  }
+  return as;
+}
+
 std::expected<void, std::string> ReadUser(const Section& user, Config& config) {
-  for (const char* key : {"auth-provider", "username", "as", "as-groups"}) {
+  for (const char* key : {"auth-provider", "username"}) {
     if (!user[key].Given()) continue;
     return Problem(
         fmt::format("{} is not supported; use a token, a client certificate or exec", key));
@@ -115,6 +124,7 @@ std::expected<void, std::string> ReadUser(const Section& user, Config& config) {
   if (config.certificate.Empty() != config.key.Empty()) {
     return Problem("client-certificate and client-key must be given together");
   }
+  config.as = ReadImpersonation(user);
   config.token.file = user["tokenFile"].Path();
   if (config.token.file.empty()) config.token.data = user["token"].Text();
   if (user["exec"].Given()) {
@@ -162,14 +172,16 @@ std::optional<Url> ParseUrl(std::string_view text) {
 
 std::expected<Config, std::string> ParseKubeconfig(const std::vector<KubeconfigFile>& files,
                                                    std::string context) {
+  std::deque<yaml::Tree> trees;
   std::vector<Section> roots;
   for (const KubeconfigFile& file : files) {
-    try {
-      roots.emplace_back(YAML::Load(file.text), file.path);
-    } catch (const YAML::Exception& error) {
-      // The library's own message may quote the text.
-      return Problem(fmt::format("{}: line {} is not valid YAML", file.path, error.mark.line + 1));
-    }
+    yaml::Tree& tree = trees.emplace_back();
+    const auto error = yaml::ReadDocuments(file.text, [&](const yaml::Tree& document) {
+      if (tree.type(tree.root()) == yaml::Type::kNull) tree = document;
+    });
+    // The cause may quote the text.
+    if (error) return Problem(fmt::format("{}: line {} is not valid YAML", file.path, error->line));
+    roots.emplace_back(tree, tree.root(), file.path);
     if (context.empty()) context = roots.back()["current-context"].Text();
   }
   if (context.empty()) return Problem("the kubeconfig has no current-context; pass --context");

@@ -43,15 +43,23 @@ struct ExecPlugin {
   bool may_prompt = true;
 };
 
+struct Impersonation {
+  std::string user;  // Empty acts as the credentials' own.
+  std::string uid;
+  std::vector<std::string> groups;
+  std::vector<std::pair<std::string, std::string>> extra;  // A key may come more than once.
+};
+
 struct Config {
   Url server;
   std::string tls_server_name;
   std::optional<Url> proxy;
-  Source authority;  // Never empty.
+  Source authority;  // If empty, the system's authorities.
   Source certificate;
   Source key;
   Source token;
   std::optional<ExecPlugin> exec;
+  Impersonation as;
   std::string ns;
 };
 

@@ -13,6 +13,7 @@ kube_sources = files(
   'openssl.cc',
   'paths.cc',
   'pool.cc',
+  'proxy.cc',
   'reflector.cc',
   'rest_client.cc',
   'store.cc',

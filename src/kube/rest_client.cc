@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <nlohmann/json.hpp>
 #include <thread>
 #include <utility>
 
@@ -102,9 +103,10 @@ class RestClient final : public Client {
     return Write("PATCH", path, ContentType(type), body);
   }
   Reply Delete(const std::string& path, std::string_view uid, std::string_view version) override {
-    const std::string body = fmt::format(
-        R"({{"apiVersion":"v1","kind":"DeleteOptions","preconditions":{{"uid":{}{}}}}})",
-        api::Quote(uid), version.empty() ? "" : ",\"resourceVersion\":" + api::Quote(version));
+    nlohmann::ordered_json options = {
+        {"apiVersion", "v1"}, {"kind", "DeleteOptions"}, {"preconditions", {{"uid", uid}}}};
+    if (!version.empty()) options["preconditions"]["resourceVersion"] = version;
+    const std::string body = options.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
     return Call({.method = "DELETE",
                  .path = path,
                  .content_type = kJson,

@@ -6,6 +6,7 @@ import http.server
 import socket
 import threading
 
+import pytest
 import yaml
 from admin_tools import json_lines, spark_kueue
 from harness import application
@@ -46,6 +47,54 @@ def test_proxy_url_is_used_and_the_proxy_sees_no_token(ns, tmp_path):
         result = spark_kueue(ns.cluster, "status", "-n", ns.name, "-o", "json", kubeconfig=tmp_path / "config")
     assert [row["name"] for row in json_lines(result)] == ["etl"]
     assert set(asked) == {(f"127.0.0.1:{api_port}", "Basic " + base64.b64encode(b"tenant:a@b").decode(), None)}
+
+
+def status_with(ns, tmp_path, config, *flags):
+    (tmp_path / "config").write_text(yaml.safe_dump(config))
+    return spark_kueue(ns.cluster, "status", "-n", ns.name, *flags, kubeconfig=tmp_path / "config", check=False)
+
+
+def test_https_proxy_is_used_for_a_server_that_is_not_on_loopback(ns, tmp_path, monkeypatch):
+    config = yaml.safe_load(ns.cluster.kubeconfig.read_text())
+    # Only the proxy sees this name, and it connects to loopback whatever it is asked for.
+    config["clusters"][0]["cluster"] |= {"server": "https://api.invalid:6443", "tls-server-name": "127.0.0.1"}
+    with proxy_to(ns.cluster.ports["api"]) as (port, asked), monkeypatch.context() as patch:
+        patch.setenv("HTTPS_PROXY", f"127.0.0.1:{port}")
+        patch.setenv("NO_PROXY", "other.invalid")
+        result = status_with(ns, tmp_path, config)
+    assert result.returncode == 0, result.stderr
+    assert set(asked) == {("api.invalid:6443", None, None)}
+
+
+def test_with_no_authority_the_systems_are_trusted(ns, tmp_path, monkeypatch):
+    config = yaml.safe_load(ns.cluster.kubeconfig.read_text())
+    authority = tmp_path / "system.crt"
+    authority.write_bytes(base64.b64decode(config["clusters"][0]["cluster"].pop("certificate-authority-data")))
+    assert "not trusted" in status_with(ns, tmp_path, config).stderr
+    with monkeypatch.context() as patch:
+        patch.setenv("SSL_CERT_FILE", str(authority))
+        result = status_with(ns, tmp_path, config)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("entries", "flags", "error"),
+    [
+        ({}, ["--as", "ann"], 'User "ann"'),
+        ({"as": "bob", "as-uid": "7", "as-user-extra": {"example.com/team": ["a"]}}, [], 'User "bob"'),
+        ({"as": "bob"}, ["--as", "ann"], 'User "ann"'),
+        ({"as": "bob", "as-groups": ["a", "system:masters"]}, [], ""),
+        ({}, ["--as", "ann", "--as-group", "system:masters", "etl-of-nobody"], "etl-of-nobody"),
+        ({}, ["--as-group", "a"], "also name a user"),
+        ({"as": "a\nb"}, [], "a header cannot carry"),
+    ],
+)
+def test_impersonation_comes_from_the_kubeconfig_or_from_flags(ns, tmp_path, entries, flags, error):
+    config = yaml.safe_load(ns.cluster.kubeconfig.read_text())
+    config["users"][0]["user"] |= entries
+    result = status_with(ns, tmp_path, config, *flags)
+    assert error in result.stderr
+    assert (result.returncode == 0) == (not error)
 
 
 def test_a_client_certificate_logs_in_from_files_or_inline(private_cluster, tmp_path):

@@ -1,4 +1,4 @@
-// A kubeconfig: whatever is accepted verifies its server, and nothing throws.
+// A kubeconfig: whatever is accepted is reached by https, and nothing throws.
 #include "kube/kubeconfig.h"
 
 #include <cstdint>
@@ -31,7 +31,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     Require(!config.error().empty());
     return 0;
   }
-  Require(config->server.scheme == "https" && !config->authority.Empty());
+  Require(config->server.scheme == "https");
   Require(config->certificate.Empty() == config->key.Empty());
   Require(config->authority.file.empty() || config->authority.file.starts_with('/'));
   CheckUrl(config->server);

@@ -57,6 +57,10 @@ void AddAdminCommands(CLI::App& program, int& exit_status) {
     CLI::App* command = program.add_subcommand(name, summary);
     command->add_option("--kubeconfig", flags->connect.kubeconfig, "As for kubectl");
     command->add_option("--context", flags->connect.context, "As for kubectl");
+    command->add_option("--as", flags->connect.as_user, "As for kubectl");
+    command->add_option("--as-uid", flags->connect.as_uid, "As for kubectl");
+    command->add_option("--as-group", flags->connect.as_groups, "As for kubectl")
+        ->allow_extra_args(false);
     command->add_option("-n,--namespace", flags->ns, namespace_help);
     command->add_option("-o,--output", flags->output, "json prints one object a line")
         ->check(CLI::IsMember({"text", "json"}));

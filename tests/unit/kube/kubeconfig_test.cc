@@ -36,13 +36,12 @@ TEST(Kubeconfig, RefusalsSayWhatIsWrongAndQuoteNoCredential) {
       {"[1, 2]", "no current-context"},
       {"a: b\ntoken: \"\\SECRET\"", "line 2 is not valid YAML"},
       {std::string(100'000, '['), "not valid YAML"},
-      {Text("server: 'https://127.0.0.1'", ""), "names no authority"},
       {Text("server: 'http://u:SECRET@127.0.0.1'", ""), "https://"},
       {Text(std::string(kCluster) + ", insecure-skip-tls-verify: true", ""), "always verifies"},
       {Text(std::string(kCluster) + ", proxy-url: 'socks5://127.0.0.1'", ""), "proxy-url"},
       {Text(kCluster, "client-key-data: SECRET!"), "user \"u\": client-key-data is not base64"},
       {Text(kCluster, "client-certificate: a"), "together"},
-      {Text(kCluster, "as: admin"), "as is not supported"},
+      {Text(kCluster, "username: admin"), "username is not supported"},
       {Text(kCluster, "exec: {args: [SECRET]}"), "exec needs a command"},
   };
   for (const auto& [text, words] : cases) {
@@ -51,6 +50,21 @@ TEST(Kubeconfig, RefusalsSayWhatIsWrongAndQuoteNoCredential) {
     EXPECT_THAT(config.error(), testing::HasSubstr(words));
     EXPECT_THAT(config.error(), testing::Not(testing::HasSubstr("SECRET")));
   }
+}
+
+TEST(Kubeconfig, TakesWhatKubectlTakes) {
+  const Config config =
+      ParseKubeconfig({{"config", Text("server: 'https://127.0.0.1'",
+                                       "token: old, token: new, as: ann, as-groups: [a, b], "
+                                       "as-user-extra: {scopes: [x, y]}")}},
+                      "")
+          .value();
+  EXPECT_TRUE(config.authority.Empty());
+  EXPECT_EQ(config.token.data, "new");
+  EXPECT_EQ(config.as.user, "ann");
+  EXPECT_THAT(config.as.groups, testing::ElementsAre("a", "b"));
+  EXPECT_THAT(config.as.extra,
+              testing::ElementsAre(testing::Pair("scopes", "x"), testing::Pair("scopes", "y")));
 }
 
 TEST(Url, ReadsHostsPortsAndPrefixes) {

@@ -9,6 +9,7 @@ sources = files(
   'kubeconfig_test.cc',
   'lease_test.cc',
   'listener_test.cc',
+  'proxy_test.cc',
   'work_queue_test.cc',
 )
 needs = [server_dep]
