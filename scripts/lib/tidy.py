@@ -19,6 +19,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 KEPT_FLAGS = ("-I", "-isystem", "-D", "-U", "-std=", "-pthread")
 OWN_FILE = re.compile(rb'^# \d+ "\.\./([^"]+)"', re.MULTILINE)
+# Nearly every unit includes these, and parsing them is a third of clang-tidy's time.
+COMMON = "algorithm chrono expected functional map memory mutex optional ranges set string thread vector fmt/format.h"
 
 
 @dataclass
@@ -65,6 +67,24 @@ def toolchain_flags(compiler: str) -> list[str]:
     return [f"--sysroot={sysroot}", "-nostdinc++", *(f"-isystem{directory}" for directory in directories), builtin]
 
 
+def module_flags(cache: Path) -> list[str]:
+    """Has clang compile the common headers once, as a module."""
+    folder = cache / f"module-{hashlib.sha256(COMMON.encode()).hexdigest()[:12]}"
+    header, module_map = folder / "common.h", folder / "common.modulemap"
+    if not module_map.exists():
+        folder.mkdir(exist_ok=True)
+        header.write_text("".join(f"#include <{name}>\n" for name in COMMON.split()))
+        module_map.write_text('module common [system] { header "common.h" export * }\n')
+    return [
+        "-fmodules",
+        "-fno-implicit-module-maps",
+        "-fmodules-validate-system-headers",
+        f"-fmodules-cache-path={folder}",
+        f"-fmodule-map-file={module_map}",
+        f"-include{header}",
+    ]
+
+
 def fingerprint(unit: Unit, tool: bytes) -> str:
     text = subprocess.run([unit.compiler, *unit.flags, "-E", unit.source], cwd=BUILD, capture_output=True).stdout
     digest = hashlib.sha256(tool + shlex.join([unit.source, *unit.flags]).encode() + text)
@@ -73,11 +93,11 @@ def fingerprint(unit: Unit, tool: bytes) -> str:
     return digest.hexdigest()
 
 
-def is_clean(unit: Unit, tool: bytes, cache: Path) -> bool:
+def is_clean(unit: Unit, tool: bytes, cache: Path, module: list[str]) -> bool:
     mark = cache / fingerprint(unit, tool)
     if mark.exists():
         return True
-    command = ["clang-tidy", "--quiet", unit.source, "--", *unit.flags, *toolchain_flags(unit.compiler)]
+    command = ["clang-tidy", "--quiet", unit.source, "--", *unit.flags, *toolchain_flags(unit.compiler), *module]
     result = subprocess.run(command, cwd=BUILD, capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
@@ -95,8 +115,10 @@ def main() -> int:
     arguments.cache.mkdir(parents=True, exist_ok=True)
     configurations = [ROOT / ".clang-tidy", *sorted((ROOT / "tests").rglob(".clang-tidy"))]
     tool = output_of("clang-tidy", "--version") + b"".join(file.read_bytes() for file in configurations)
+    module = module_flags(arguments.cache)
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        results = list(pool.map(lambda unit: is_clean(unit, tool, arguments.cache), units_for(arguments.files)))
+        units = units_for(arguments.files)
+        results = list(pool.map(lambda unit: is_clean(unit, tool, arguments.cache, module), units))
     return 0 if all(results) else 1
 
 
