@@ -81,7 +81,7 @@ metadata:
     app.kubernetes.io/name: spark-kueue
     app.kubernetes.io/version: "0.1.0"
 rules:
-# Patched only to suspend an evicted job, where the operator offers that.
+# Patched only to queue an evicted job again, and to time out a driver that does not start.
 - apiGroups: [spark.apache.org]
   resources: [sparkapplications, sparkclusters]
   verbs: [get, list, watch, patch]
@@ -379,6 +379,33 @@ webhooks:
   objectSelector:
     matchExpressions:
     - {key: spark-kueue/queued, operator: Exists}
+- name: executor.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /mutate-executor
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 2
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [pods]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+  objectSelector:
+    matchExpressions:
+    - {key: spark-role, operator: In, values: [executor]}
+    - {key: spark-kueue/queued, operator: DoesNotExist}
+  matchConditions:
+  - name: made-by-a-pod
+    expression: object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?kind.orValue('') == 'Pod')
 - name: statefulset.admission.spark-kueue
   admissionReviewVersions: [v1]
   clientConfig:
@@ -449,8 +476,9 @@ webhooks:
   matchConditions:
   - name: not-spark-kueue
     expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
-  - name: something-to-carry
+  - name: something-to-carry-or-hide
     expression: |-
+      'spark-kueue/lent-restarts' in oldObject.metadata.?annotations.orValue({}) ||
       ['activeExecutors', 'readyExecutors', 'maxExecutorId', 'executorState'].exists(field,
         field in oldObject.?status.orValue({}))
 ---
@@ -550,7 +578,7 @@ webhooks:
     service:
       namespace: "spark-kueue-system"
       name: spark-kueue
-  failurePolicy: Ignore
+  failurePolicy: Fail
   sideEffects: NoneOnDryRun
   timeoutSeconds: 5
   rules:
@@ -614,6 +642,16 @@ spec:
       !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'spark-kueue/quota') ||
       object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'spark-kueue/quota')
   - reason: Forbidden
+    message: the scheduling gate kueue.x-k8s.io/admission goes when Kueue grants quota; see why the pod waits with `kubectl spark-kueue status`
+    # A pod that was born while no replica answered has this gate alone.
+    expression: |-
+      request.operation == 'CREATE' ||
+      oldObject.metadata.?annotations[?'kueue.x-k8s.io/pod-suspending-parent'].orValue('') != 'spark-kueue' ||
+      !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'kueue.x-k8s.io/admission') ||
+      object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'spark-kueue/quota') ||
+      object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'kueue.x-k8s.io/admission') &&
+      object.metadata.?annotations[?'kueue.x-k8s.io/pod-suspending-parent'].orValue('') == 'spark-kueue'
+  - reason: Forbidden
     message: only spark-kueue may change a pod's spark-kueue/* labels and annotations; leave them as they are
     expression: |-
       request.operation == 'CREATE' || !(
@@ -634,11 +672,54 @@ spec:
         oldObject.metadata.?labels.orValue({}).exists(k, (k in ['spark-role', 'spark.operator/spark-app-name', 'spark.operator/spark-cluster-name']) &&
           !(k in object.metadata.?labels.orValue({}))))
   - reason: Forbidden
-    message: only spark-kueue sets the label spark-kueue/pool and the annotation spark-kueue/resize-wish; create the pod without them
+    message: only spark-kueue sets the labels spark-kueue/pool and spark-kueue/unplaced and the annotation spark-kueue/resize-wish; create the pod without them
     expression: |-
       request.operation != 'CREATE' ||
       !('spark-kueue/pool' in object.metadata.?labels.orValue({})) &&
+      !('spark-kueue/unplaced' in object.metadata.?labels.orValue({})) &&
       !('spark-kueue/resize-wish' in object.metadata.?annotations.orValue({}))
+---
+# The operator keeps no status that was refused, and decides again from the job as it is then.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: attempts.spark-kueue
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [spark.apache.org]
+      apiVersions: [v1]
+      operations: [UPDATE]
+      resources: [sparkapplications/status]
+    objectSelector:
+      matchExpressions:
+      - {key: kueue.x-k8s.io/queue-name, operator: Exists}
+  matchConditions:
+  - name: not-spark-kueue
+    expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
+  - name: not-being-deleted
+    expression: "!has(oldObject.metadata.deletionTimestamp)"
+  variables:
+  - name: attempt
+    expression: string(object.?status.?currentAttemptSummary.?attemptInfo.?id.orValue(0)) + '/'
+  - name: state
+    expression: object.?status.?currentState.?currentStateSummary.orValue('')
+  validations:
+  - reason: Forbidden
+    message: this attempt was evicted and the job will queue again, so its end is not recorded
+    expression: |-
+      !oldObject.metadata.?annotations[?'spark-kueue/evicted-attempt'].orValue('').startsWith(variables.attempt) ||
+      !(variables.state in ['Succeeded', 'Failed', 'DriverEvicted', 'DriverReadyTimedOut', 'SchedulingFailure',
+        'DriverStartTimedOut', 'ExecutorsStartTimedOut', 'ResourceReleased', 'TerminatedWithoutReleaseResources'])
+  - reason: Forbidden
+    message: the driver start timeout in the spec was for an earlier attempt; this driver may still wait for quota
+    expression: |-
+      variables.state != 'DriverStartTimedOut' ||
+      oldObject.metadata.?annotations[?'spark-kueue/timed-out-attempt'].orValue(variables.attempt).startsWith(variables.attempt)
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -716,6 +797,17 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: pods.spark-kueue
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: attempts.spark-kueue
+  labels:
+    app.kubernetes.io/name: spark-kueue
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: attempts.spark-kueue
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

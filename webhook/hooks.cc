@@ -1,7 +1,5 @@
 #include "webhook/hooks.h"
 
-#include <thread>
-
 #include "api/json_object.h"
 #include "api/names.h"
 #include "control/lookups.h"
@@ -18,8 +16,6 @@ using namespace std::chrono_literals;
 constexpr auto kLookupLimit = 3s;
 // Far longer than a working watch lags.
 constexpr auto kDistrustAfterEdit = 5s;
-// How much later than we another client may see a change, on a busy API server.
-constexpr auto kWatchLag = 100ms;
 
 Route MakeRoute(std::string path, Hook hook, bool wants_token = false) {
   return {.path = std::move(path),
@@ -45,16 +41,12 @@ std::vector<Route> Hooks::Routes() {
       MakeRoute("/mutate-job",
                 [this](const Review& review) { return MarkJob(review, *view_.Settings()); }),
       MakeRoute("/validate-job", [this](const Review& review) { return ValidateJob(review); }),
-      MakeRoute("/mutate-pod",
+      MakeRoute("/mutate-pod", GatePod),
+      MakeRoute("/mutate-executor",
                 [this](const Review& review) {
-                  AwaitOwner(review);
-                  return GatePod(review);
+                  return ClaimExecutor(review, std::bind_front(&Hooks::Pod, this));
                 }),
-      MakeRoute("/mutate-statefulset",
-                [this](const Review& review) {
-                  AwaitOwner(review);
-                  return ClaimStatefulSet(review);
-                }),
+      MakeRoute("/mutate-statefulset", ClaimStatefulSet),
       MakeRoute("/mutate-workload",
                 [this, owner](const Review& review) {
                   return ShapeBase(review, owner, *view_.Catalog());
@@ -65,26 +57,13 @@ std::vector<Route> Hooks::Routes() {
           "/validate-resize",
           [record](const Review& review) { return CheckResize(review, control::Now(), record); },
           /*wants_token=*/true),
-      MakeRoute("/mutate-status", [this](const Review& review) {
-        return CarryExecutorStatus(review, *view_.Settings());
-      })};
+      MakeRoute("/mutate-status",
+                [this](const Review& review) { return MutateStatus(review, *view_.Settings()); })};
 }
 
-// Kueue's hook, which runs next, refuses an object whose controller its cache does not show, and
-// the operator then fails the job. Our own cache is the best guide to how far behind Kueue's is.
-void Hooks::AwaitOwner(const Review& review) const {
-  const api::Json owner = api::FindJobOwner(review.object);
-  if (!owner) return;
-  const auto& jobs = view_.Jobs(*api::ParseKind(owner["kind"].Text()));
-  const Clock::time_point start = Clock::now();
-  if (!jobs.Current()) {
-    // A change to the CRD breaks every watch, and Kueue's may take longer to resume than ours.
-    std::this_thread::sleep_for(kLookupLimit);
-    return;
-  }
-  const auto job = jobs.Get(review.ns, owner["name"].Text());
-  const bool known = job && job->meta.uid == owner["uid"].Text();
-  std::this_thread::sleep_until((known ? job->arrived : start) + kWatchLag);
+std::optional<api::Pod> Hooks::Pod(std::string_view ns, std::string_view name) {
+  const kube::Reply reply = client_->Get(kube::kPods.Object(ns, name));
+  return reply ? std::optional(api::DecodePod(reply->Root())) : std::nullopt;
 }
 
 Verdict Hooks::ValidateJob(const Review& review) {

@@ -26,7 +26,7 @@ class Hooks {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void AwaitOwner(const Review& review) const;
+  std::optional<api::Pod> Pod(std::string_view ns, std::string_view name);
   Verdict ValidateJob(const Review& review);
   std::expected<std::shared_ptr<const control::CachedJob>, std::string> Owner(
       const api::JobKey& key, std::string_view uid, std::int64_t generation);

@@ -2,7 +2,6 @@ hooks_sources = files(
   'hooks.cc',
   'job_mutation.cc',
   'job_validation.cc',
-  'json_patch.cc',
   'pod_hooks.cc',
   'resize_hook.cc',
   'review.cc',

@@ -26,12 +26,8 @@ void ShowOwnerToKueue(api::Json object, JsonPatch& patch) {
             "true");
 }
 
-}  // namespace
-
-Verdict GatePod(const Review& review) {
+Verdict Gate(const Review& review) {
   const api::Json pod = review.object;
-  const api::Json labels = pod["metadata"]["labels"];
-  if (review.operation != "CREATE" || !labels[names::kQueuedLabel]) return {};
   if (const std::string_view node = pod["spec"]["nodeName"].Text(); !node.empty()) {
     return {.refusal = fmt::format(
                 "Pod {}/{}: spec.nodeName is {}, but a pod that names its node cannot wait for "
@@ -41,7 +37,11 @@ Verdict GatePod(const Review& review) {
 
   Verdict verdict{.patch = JsonPatch(pod)};
   verdict.patch.Remove({"metadata", "labels", names::kPoolLabel});
+  verdict.patch.Remove({"metadata", "labels", names::kUnplacedLabel});
   verdict.patch.Remove({"metadata", "annotations", names::kWishAnnotation});
+  // Without it Kueue's webhook looks for the owner in its cache, and refuses the pod if that lags.
+  verdict.patch.SetText({"metadata", "annotations", names::kSuspendingParentAnnotation},
+                        names::kSuspendingParent);
   ShowOwnerToKueue(pod, verdict.patch);
   // No gate can be added later, so Kueue's is added in case the pod gets a topology assignment.
   const std::vector<api::Json> gates = pod["spec"]["schedulingGates"].Items();
@@ -50,12 +50,35 @@ Verdict GatePod(const Review& review) {
       continue;
     verdict.patch.Append({"spec", "schedulingGates"}, fmt::format(R"({{"name":"{}"}})", name));
   }
+  return verdict;
+}
+
+}  // namespace
+
+Verdict GatePod(const Review& review) {
+  const api::Json labels = review.object["metadata"]["labels"];
+  if (review.operation != "CREATE" || !labels[names::kQueuedLabel]) return {};
+  Verdict verdict = Gate(review);
   if (!api::ParseRole(labels[names::kRoleLabel].Text()) ||
       (!labels[names::kAppNameLabel] && !labels[names::kClusterNameLabel])) {
     verdict.warnings.push_back(fmt::format(
         "this pod belongs to no Spark object, so it will never be released; remove its label {}",
         names::kQueuedLabel));
   }
+  return verdict;
+}
+
+Verdict ClaimExecutor(const Review& review, const FindPod& find_pod) {
+  const api::Json owner = api::FindPodOwner(review.object);
+  if (review.operation != "CREATE" || !owner) return {};
+  const std::optional<api::Pod> driver = find_pod(review.ns, owner["name"].Text());
+  if (!driver || driver->meta.uid != owner["uid"].Text() || !driver->queued ||
+      driver->role != api::Role::kDriver) {
+    return {};
+  }
+  Verdict verdict = Gate(review);
+  verdict.patch.SetText({"metadata", "labels", names::kQueuedLabel}, "true");
+  verdict.patch.SetText({"metadata", "labels", names::kAppNameLabel}, driver->job_name.str());
   return verdict;
 }
 

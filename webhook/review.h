@@ -7,10 +7,12 @@
 #include <vector>
 
 #include "api/json.h"
-#include "webhook/json_patch.h"
+#include "api/json_patch.h"
 #include "webhook/route.h"
 
 namespace webhook {
+
+using api::JsonPatch;
 
 // A view of the request, valid during the call to a hook.
 struct Review {

@@ -2,21 +2,22 @@
 
 #include <utility>
 
+#include "jobs/apache_application/tolerations.h"
 #include "status/application.h"
 
 namespace webhook {
+namespace {
 
-Verdict CarryExecutorStatus(const Review& review, const api::Settings& settings) {
+void CarryExecutorFields(const Review& review, const api::Settings& settings, JsonPatch& patch) {
   const status::Application before = status::DecodeApplication(review.old_object);
   const status::Application after = status::DecodeApplication(review.object);
   if (before.operator_writes_fields || after.operator_writes_fields ||
       after.stage == status::Stage::kNoStatus) {
-    return {};
+    return;
   }
   const bool starts_over =
       after.attempt != before.attempt || after.stage == status::Stage::kSuspended;
 
-  JsonPatch patch(review.object);
   for (const auto& [field, enabled] : {std::pair<std::string_view, bool>{status::kMaxIdField, true},
                                        {status::kActiveField, settings.executor_counts},
                                        {status::kReadyField, settings.executor_counts},
@@ -28,7 +29,15 @@ Verdict CarryExecutorStatus(const Review& review, const api::Settings& settings)
       patch.Set({"status", field}, recorded.Dump());
     }
   }
-  return {.patch = std::move(patch)};
+}
+
+}  // namespace
+
+Verdict MutateStatus(const Review& review, const api::Settings& settings) {
+  Verdict verdict{.patch = JsonPatch(review.object)};
+  CarryExecutorFields(review, settings, verdict.patch);
+  apache_application::HideEviction(review.object, review.old_object, verdict.patch);
+  return verdict;
 }
 
 }  // namespace webhook

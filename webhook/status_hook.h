@@ -1,5 +1,5 @@
 // The hook on sparkapplications/status. The operator writes its whole status, which would erase the
-// executor fields.
+// executor fields, and would show an evicted attempt as a job that has ended.
 #pragma once
 
 #include "api/settings.h"
@@ -8,6 +8,6 @@
 namespace webhook {
 
 // Our own writes must not reach it, or it would undo our clears.
-Verdict CarryExecutorStatus(const Review& review, const api::Settings& settings);
+Verdict MutateStatus(const Review& review, const api::Settings& settings);
 
 }  // namespace webhook

@@ -27,8 +27,7 @@ settings: {}
 
 webhook:
   port: 10250
-  # Fail closes the gap in which pods start uncounted while no replica answers, at the price of
-  # failing their applications.
+  # Fail refuses new pods while no replica answers, which fails their applications.
   podFailurePolicy: Ignore
   # A ConfigMap with the authority of the API server's client certificate. If it is named, callers
   # without such a certificate are refused.
@@ -51,8 +50,8 @@ kueue:
   namespace: kueue-system
   serviceAccount: kueue-controller-manager
 
-# Drivers' accounts that get `deletecollection` on pods, which Spark needs to drop surplus waiting
-# executors. Each is {namespace: team-a, name: spark}.
+# Drivers' accounts that get `deletecollection` on pods, with which Spark removes its own surplus
+# and finished executors. Queueing does not need it. Each is {namespace: team-a, name: spark}.
 driverServiceAccounts: []
 
 networkPolicy:

@@ -28,6 +28,11 @@ std::string PodLabelKey(Role role, std::string_view label) {
   return fmt::format("spark.kubernetes.{}.label.{}", RoleName(JobKind::kApplication, role), label);
 }
 
+std::string PodAnnotationKey(Role role, std::string_view annotation) {
+  return fmt::format("spark.kubernetes.{}.annotation.{}", RoleName(JobKind::kApplication, role),
+                     annotation);
+}
+
 std::string_view ClusterSpecName(Role role) {
   return role == Role::kDriver ? "masterSpec" : "workerSpec";
 }

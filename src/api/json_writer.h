@@ -3,13 +3,23 @@
 
 #include <nlohmann/json.hpp>  // IWYU pragma: export
 #include <string>
+#include <string_view>
 
 namespace api {
 
+// Keeps members in the order in which they were set, which stored digests depend on.
+using JsonValue = nlohmann::ordered_json;
+
 // Compact text. Invalid UTF-8, on which a plain dump() throws, becomes U+FFFD.
-template <typename NlohmannJson>
+template <typename NlohmannJson = JsonValue>
 std::string Dump(const NlohmannJson& value) {
   return value.dump(-1, ' ', false, NlohmannJson::error_handler_t::replace);
+}
+
+// Null for text that is not JSON.
+inline JsonValue ToValue(std::string_view json) {
+  JsonValue value = JsonValue::parse(json, nullptr, false);
+  return value.is_discarded() ? JsonValue() : value;
 }
 
 }  // namespace api

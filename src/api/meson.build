@@ -3,6 +3,7 @@ api_sources = files(
   'hash.cc',
   'job.cc',
   'json.cc',
+  'json_patch.cc',
   'meta.cc',
   'pod.cc',
   'pod_shape.cc',

@@ -65,6 +65,13 @@ Json FindJobOwner(Json object) {
   return {};
 }
 
+Json FindPodOwner(Json object) {
+  for (const Json owner : object["metadata"]["ownerReferences"].Items()) {
+    if (owner["kind"].Text() == "Pod") return owner;
+  }
+  return {};
+}
+
 Json FindCondition(Json object, std::string_view type) {
   for (const Json condition : object["status"]["conditions"].Items()) {
     if (condition["type"].Text() == type) return condition;

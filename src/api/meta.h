@@ -52,6 +52,9 @@ std::optional<JobKey> ParseJobKey(std::string_view text);
 // The SparkApplication or SparkCluster among an object's ownerReferences, or null.
 Json FindJobOwner(Json object);
 
+// The pod among them, or null.
+Json FindPodOwner(Json object);
+
 // The entry of status.conditions with this type, or null.
 Json FindCondition(Json object, std::string_view type);
 

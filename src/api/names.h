@@ -8,6 +8,7 @@ namespace names {
 inline constexpr char kQueuedLabel[] = "spark-kueue/queued";
 inline constexpr char kAsksForLabel[] = "spark-kueue/asks-for";
 inline constexpr char kPoolLabel[] = "spark-kueue/pool";
+inline constexpr char kUnplacedLabel[] = "spark-kueue/unplaced";
 inline constexpr char kWishAnnotation[] = "spark-kueue/resize-wish";
 inline constexpr char kGate[] = "spark-kueue/quota";
 
@@ -24,8 +25,12 @@ inline constexpr char kForPoolAnnotation[] = "spark-kueue/for-pool";
 inline constexpr char kBaseExecutorsAnnotation[] = "spark-kueue/base-executors";
 inline constexpr char kDriversResource[] = "spark-kueue/drivers";
 
-// Ours, on a Spark object that we suspended.
+// Ours, on jobs.
 inline constexpr char kSuspendedAnnotation[] = "spark-kueue/suspended";
+inline constexpr char kEvictedAnnotation[] = "spark-kueue/evicted-attempt";
+inline constexpr char kLentRestartsAnnotation[] = "spark-kueue/lent-restarts";
+inline constexpr char kStartTimeoutAnnotation[] = "spark-kueue/driver-start-timeout-millis";
+inline constexpr char kTimedOutAnnotation[] = "spark-kueue/timed-out-attempt";
 
 // Kueue's.
 inline constexpr char kQueueLabel[] = "kueue.x-k8s.io/queue-name";
@@ -46,6 +51,11 @@ inline constexpr char kRequiredTopologyAnnotation[] = "kueue.x-k8s.io/podset-req
 inline constexpr char kPreferredTopologyAnnotation[] = "kueue.x-k8s.io/podset-preferred-topology";
 inline constexpr char kUnconstrainedAnnotation[] = "kueue.x-k8s.io/podset-unconstrained-topology";
 inline constexpr char kTopologyGate[] = "kueue.x-k8s.io/topology";
+// Kueue's pod webhook gives a pod with this annotation its admission gate, and nothing else.
+inline constexpr char kSuspendingParentAnnotation[] = "kueue.x-k8s.io/pod-suspending-parent";
+inline constexpr char kSuspendingParent[] = "spark-kueue";
+inline constexpr char kAdmissionGate[] = "kueue.x-k8s.io/admission";
+inline constexpr char kDefaultPriorityClass[] = "default";
 inline constexpr char kDefaultQueue[] = "default";
 inline constexpr char kFinalizer[] = "kueue.x-k8s.io/resource-in-use";
 

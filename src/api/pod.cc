@@ -31,12 +31,36 @@ Phase ParsePhase(std::string_view phase) {
   return phase == "Failed" ? Phase::kFailed : Phase::kUnknown;
 }
 
-std::string_view OwnerUid(Json object, Role role) {
-  if (role == Role::kDriver) return FindJobOwner(object)["uid"].Text();
-  for (const Json owner : object["metadata"]["ownerReferences"].Items()) {
-    if (owner["kind"].Text() == "Pod") return owner["uid"].Text();
+// As Kueue has it: a further grace period after the deletion was due.
+std::optional<Time> LostAt(Json metadata) {
+  const auto grace = std::clamp<std::int64_t>(
+      metadata["deletionGracePeriodSeconds"].Integer().value_or(0), 0, INT32_MAX);
+  return ParseTime(metadata["deletionTimestamp"].Text()).transform([grace](Time due) {
+    return due + std::chrono::seconds(grace);
+  });
+}
+
+std::string WhyNotStarted(Json object) {
+  const auto words = [](Json state) {
+    const std::string_view message = state["message"].Text();
+    return state["reason"].String() + (message.empty() ? "" : ": ") + std::string(message);
+  };
+  const Json scheduled = FindCondition(object, "PodScheduled");
+  if (scheduled["reason"].Text() == "Unschedulable") return words(scheduled);
+  for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
+    for (const Json container : object["status"][list].Items()) {
+      if (const Json waiting = container["state"]["waiting"]) return words(waiting);
+    }
   }
   return {};
+}
+
+bool HasExited(Json object) {
+  const Json containers = object["spec"]["containers"];
+  const std::string_view spark = containers.At(containers.Size() - 1)["name"].Text();
+  return std::ranges::any_of(object["status"]["containerStatuses"].Items(), [spark](Json status) {
+    return status["name"].Text() == spark && status["state"]["terminated"];
+  });
 }
 
 std::shared_ptr<const GatedPod> DecodeGated(Json object) {
@@ -44,9 +68,13 @@ std::shared_ptr<const GatedPod> DecodeGated(Json object) {
   for (const Json gate : object["spec"]["schedulingGates"].Items()) {
     gated.gates.push_back(gate["name"].String());
   }
-  if (!std::ranges::contains(gated.gates, names::kGate)) return nullptr;
-  gated.labels = object["metadata"]["labels"].Strings();
+  if (gated.gates.empty()) return nullptr;
   gated.annotations = object["metadata"]["annotations"].Strings();
+  // One that was born while no replica answered has Kueue's gate alone.
+  const bool by_kueue = std::ranges::contains(gated.gates, names::kAdmissionGate) &&
+                        IsSuspendedByUs(gated.annotations);
+  if (!by_kueue && !std::ranges::contains(gated.gates, names::kGate)) return nullptr;
+  gated.labels = object["metadata"]["labels"].Strings();
   return std::make_shared<const GatedPod>(std::move(gated));
 }
 
@@ -72,20 +100,32 @@ Pod DecodePod(Json object) {
   pod.job_name = labels[of_cluster ? names::kClusterNameLabel : names::kAppNameLabel].Text();
   pod.role = ParseRole(role).value_or(Role::kExecutor);
   pod.app_id = labels[names::kAppIdLabel].Text();
-  pod.owner_uid = OwnerUid(object, pod.role);
+  const Json owner = pod.role == Role::kDriver ? FindJobOwner(object) : FindPodOwner(object);
+  pod.owner_uid = owner["uid"].Text();
+  if (pod.job_name.empty()) pod.owner_name = owner["name"].Text();
   pod.number = of_cluster ? ParseOrdinal<std::int64_t>(pod.meta.name)
                           : ParseCount<std::int64_t>(labels[names::kExecutorIdLabel].Text());
   pod.phase = ParsePhase(object["status"]["phase"].Text());
-  pod.ready = FindCondition(object, "Ready")["status"].Text() == "True";
+  const Json ready = FindCondition(object, "Ready");
+  pod.ready = ready["status"].Text() == "True";
+  pod.lost_at = LostAt(object["metadata"]);
   pod.queued = static_cast<bool>(labels[names::kQueuedLabel]);
-  if (!pod.queued) return pod;
-
-  pod.pool = labels[names::kPoolLabel].Text();
+  pod.unplaced = static_cast<bool>(labels[names::kUnplacedLabel]);
+  if (pod.queued) pod.pool = labels[names::kPoolLabel].Text();  // Only then is it protected.
   pod.asks_for = ParseCount<std::int32_t>(labels[names::kAsksForLabel].Text());
   pod.sized = Share(DecodePodShape(object));
   pod.gated = DecodeGated(object);
   pod.resizing = DecodeResizing(object, pod.sized->shape);
+  if (pod.role != Role::kDriver) return pod;
+
+  if (pod.ready) pod.ready_since = ParseTime(ready["lastTransitionTime"].Text()).value_or(Time());
+  if (pod.phase == Phase::kPending) pod.waits_for = WhyNotStarted(object);
+  pod.exited = HasExited(object);
   return pod;
+}
+
+bool IsSuspendedByUs(const StringMap& annotations) {
+  return Lookup(annotations, names::kSuspendingParentAnnotation) == names::kSuspendingParent;
 }
 
 }  // namespace api

@@ -53,17 +53,24 @@ struct Pod {
   SharedText app_id;
   // A driver's SparkApplication, or an executor's driver pod. Empty under any other owner.
   SharedText owner_uid;
+  SharedText owner_name;                 // Only for an executor with no job_name.
   SharedText pool;                       // Our mark; empty until we release the pod.
   std::optional<std::int64_t> number;    // The executor id, or the worker's ordinal.
   std::optional<std::int32_t> asks_for;  // How many executors a driver keeps at least.
+  // When it stops counting if it is still terminating. Its node is then probably lost.
+  std::optional<Time> lost_at;
+  Time ready_since;
+  SharedText waits_for;  // What keeps a released driver from starting, if Kubernetes has said.
   JobKind job_kind = JobKind::kApplication;
   Role role = Role::kExecutor;
   Phase phase = Phase::kPending;
   bool ready = false;
-  bool queued = false;  // Has our label. Only then are the members below filled.
+  bool exited = false;    // Spark's container has, though a sidecar may run on.
+  bool queued = false;    // Has our label.
+  bool unplaced = false;  // It got past the gate, and so has no flavor's node labels.
 
   SharedShape sized;
-  std::shared_ptr<const GatedPod> gated;  // Null once our gate is gone.
+  std::shared_ptr<const GatedPod> gated;  // Null once the gates that we lift are gone.
   std::shared_ptr<const Resizing> resizing;
 
   [[nodiscard]] JobKey Job() const { return {.kind = job_kind, .ns = meta.ns, .name = job_name}; }
@@ -78,5 +85,8 @@ struct Pod {
 };
 
 Pod DecodePod(Json object);
+
+// Whether Kueue's admission gate on this pod is ours to lift.
+bool IsSuspendedByUs(const StringMap& annotations);
 
 }  // namespace api

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "api/names.h"
+#include "jobs/apache_application/tolerations.h"
 #include "quota/new_workload.h"
 
 namespace control {
@@ -12,8 +13,9 @@ CachedJob DecodeCachedJob(api::Json object, api::JobKind kind) {
       .errors = {{.field = names::kQueueLabel,
                   .message = fmt::format("Its pods wait for quota, but it has no label {}; add it",
                                          names::kQueueLabel)}}});
-  CachedJob cached{.job = std::make_shared<const api::Job>(api::DecodeJob(object, kind)),
-                   .plan = kNotQueued};
+  api::Job job = api::DecodeJob(object, kind);
+  if (kind == api::JobKind::kApplication) apache_application::DecodeAttempts(object, job);
+  CachedJob cached{.job = std::make_shared<const api::Job>(std::move(job)), .plan = kNotQueued};
   cached.meta = cached.job->meta;
   if (kind == api::JobKind::kApplication) cached.application = status::DecodeApplication(object);
   if (cached.job->queue.empty()) return cached;

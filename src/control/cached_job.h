@@ -17,7 +17,6 @@ struct CachedJob {
   std::shared_ptr<const quota::Plan> plan;
   api::StringMap frozen_plan;  // The annotations that a base of this plan gets.
   status::Application application;
-  std::chrono::steady_clock::time_point arrived = std::chrono::steady_clock::now();
 };
 
 CachedJob DecodeCachedJob(api::Json object, api::JobKind kind);

@@ -41,7 +41,7 @@ class Controller {
                  .pods = pods_,
                  .workloads = workloads_,
                  .gauges = gauges_,
-                 .is_starved = [this](const std::string& name) { return IsStarved(name); },
+                 .starved = [this] { return Starved(); },
                  .can_suspend = [this](api::JobKind kind) { return status_->HasSuspend(kind); }} {
     status_.emplace(client, pods_, StatusSources());
   }
@@ -92,7 +92,8 @@ class Controller {
             .decode = api::DecodePod,
             .group =
                 [](const api::Pod& pod) {
-                  return pod.job_name.empty() ? "" : api::ToString(pod.Job());
+                  // An executor that names no job is found by its driver.
+                  return pod.job_name.empty() ? pod.owner_uid.str() : api::ToString(pod.Job());
                 },
             .on_change = [this](const auto& change) { OnPod(change); }};
   }
@@ -132,10 +133,9 @@ class Controller {
   }
 
   void OnPod(const kube::Cache<api::Pod>::Change& change) {
-    const api::Pod& pod = *change.after;
-    if (!pod.job_name.empty() && (pod.queued || pod.role == api::Role::kDriver)) {
-      queue_.Add(api::ToString(pod.Job()));
-    }
+    quota::PodPtr pod = change.after;
+    if (pod->job_name.empty()) pod = pods_.Get(pod->meta.ns, pod->owner_name.str());
+    if (pod && !pod->job_name.empty()) queue_.Add(api::ToString(pod->Job()));
     const std::scoped_lock lock(status_mutex_);
     if (status_) status_->OnPod(change);
   }
@@ -164,33 +164,33 @@ class Controller {
   kube::WorkQueue::Outcome SweepForStarvation() {
     const api::Duration patience = view_.Settings()->hold_growth_after;
     const std::vector<quota::WorkloadPtr> workloads = workloads_.All();
-    std::set<std::string> starved;
+    quota::Starved starved;
     if (patience > api::Duration::zero()) {
-      starved = quota::StarvedQueues(*view_.Catalog(), workloads, Now() - patience);
+      starved = quota::FindStarved(*view_.Catalog(), workloads, Now() - patience);
     }
     const std::scoped_lock lock(mutex_);
     // A hold outlasts its cause by a sweep. Kueue looks at a waiting Workload again only after a
     // second, and a new increment would take the room first.
     starved.merge(std::exchange(starved_last_time_, starved));
-    if (starved != starved_) queue_.Add(kAllJobs);
-    starved_ = std::move(starved);
-    const bool waiting = !starved_.empty() || std::ranges::any_of(workloads, [](const auto& each) {
+    if (starved != *starved_) queue_.Add(kAllJobs);
+    starved_ = std::make_shared<const quota::Starved>(std::move(starved));
+    const bool waiting = !starved_->empty() || std::ranges::any_of(workloads, [](const auto& each) {
       return Waits(*each);
     });
     return {.again_after = waiting ? std::optional(kSweepInterval) : std::nullopt};
   }
 
-  bool IsStarved(const std::string& cluster_queue) {
+  std::shared_ptr<const quota::Starved> Starved() {
     const std::scoped_lock lock(mutex_);
-    return starved_.contains(cluster_queue);
+    return starved_;
   }
 
   SharedView& view_;
   QueueGauges gauges_;
   std::mutex mutex_;  // Guards the next three, but not the reconcilers in jobs_.
   std::map<std::string, JobReconciler> jobs_;
-  std::set<std::string> starved_;
-  std::set<std::string> starved_last_time_;
+  std::shared_ptr<const quota::Starved> starved_ = std::make_shared<const quota::Starved>();
+  quota::Starved starved_last_time_;
   kube::WorkQueue queue_;
   std::mutex status_mutex_;
   std::optional<ExecutorStatus> status_;

@@ -71,7 +71,8 @@ kube::WorkQueue::Outcome JobReconciler::Reconcile() {
   }
   if (!*confirmed) return {.again_after = kLookAgain};
 
-  kube::WorkQueue::Outcome result{.failed = !Apply(snapshot, *outcome)};
+  Apply(snapshot, *outcome);
+  kube::WorkQueue::Outcome result;
   if (outcome->wake) result.again_after = std::max(*outcome->wake - Now(), api::Duration(1));
   if (!writes_.empty()) result.again_after = std::min(result.again_after.value_or(1h), kLookAgain);
   Publish(snapshot, std::move(*outcome));
@@ -79,7 +80,8 @@ kube::WorkQueue::Outcome JobReconciler::Reconcile() {
 }
 
 bool JobReconciler::Idle() const {
-  return writes_.empty() && told_.empty() && report_.state == quota::State::kIdle &&
+  return writes_.empty() && writes_.Refused().empty() && told_.empty() &&
+         report_.state == quota::State::kIdle &&
          std::ranges::all_of(memory_,
                              [](const auto& attempt) { return attempt.second.since.empty(); });
 }
@@ -91,13 +93,18 @@ quota::Snapshot JobReconciler::TakeSnapshot() const {
                            .workloads = context_.workloads.Group(group),
                            .catalog = context_.view.Catalog(),
                            .settings = *context_.view.Settings(),
-                           .can_suspend = context_.can_suspend(key_.kind)};
+                           .can_suspend = context_.can_suspend(key_.kind),
+                           .refused = writes_.Refused()};
+  for (std::size_t index = 0, count = snapshot.pods.size(); index < count; ++index) {
+    if (snapshot.pods[index]->role != api::Role::kDriver) continue;
+    std::ranges::move(context_.pods.Group(snapshot.pods[index]->meta.uid),
+                      std::back_inserter(snapshot.pods));
+  }
   if (const auto cached = context_.view.Find(key_)) {
     snapshot.job = cached->job;
     snapshot.plan = cached->plan;
   }
-  snapshot.hold_growth =
-      std::ranges::any_of(snapshot.workloads, context_.is_starved, &api::Workload::cluster_queue);
+  snapshot.starved = context_.starved();
   return snapshot;
 }
 
@@ -152,7 +159,15 @@ std::expected<bool, kube::Error> JobReconciler::Confirm(const quota::Snapshot& s
   return OperatorWorkload(context_.client, *snapshot.job).transform(std::logical_not());
 }
 
-bool JobReconciler::Apply(const quota::Snapshot& snapshot, quota::Outcome& outcome) {
+void JobReconciler::Apply(const quota::Snapshot& snapshot, quota::Outcome& outcome) {
+  const auto rests = [&](const quota::Action& action) {
+    const auto rest = writes_.RestsUntil(quota::Target(action.change).name) - Clock::now();
+    if (rest <= 0s) return false;
+    const api::Time until = Now() + std::chrono::ceil<api::Duration>(rest);
+    outcome.wake = std::min(outcome.wake.value_or(until), until);
+    return true;
+  };
+  std::erase_if(outcome.actions, rests);
   // New Workloads first, so that Kueue works on them while pods are being released. Bookkeeping
   // last.
   std::ranges::stable_sort(outcome.actions, {}, [](const quota::Action& action) {
@@ -177,14 +192,14 @@ bool JobReconciler::Apply(const quota::Snapshot& snapshot, quota::Outcome& outco
     const kube::Error& error = replies[index].error();
     const bool creates = std::holds_alternative<quota::CreateWorkload>(action.change);
     if (!creates && (error.Conflict() || error.NotFound())) continue;  // The cache was behind.
-    if (!std::exchange(all_well, false)) continue;                     // One note is enough.
+    outcome.wake = Now();
+    if (!std::exchange(all_well, false)) continue;  // One note is enough.
     outcome.notes.push_back(
         {.reason = "WriteFailed",
          .message = fmt::format("Could not write {}, and will try again: {}",
                                 quota::Target(action.change).name, Brief(error)),
          .warning = true});
   }
-  return all_well;
 }
 
 void JobReconciler::Publish(const quota::Snapshot& snapshot, quota::Outcome outcome) {

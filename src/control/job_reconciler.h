@@ -25,7 +25,7 @@ class JobReconciler {
     const kube::Cache<api::Pod>& pods;
     const kube::Cache<api::Workload>& workloads;
     QueueGauges& gauges;
-    std::function<bool(const std::string& cluster_queue)> is_starved;
+    std::function<std::shared_ptr<const quota::Starved>()> starved;
     std::function<bool(api::JobKind)> can_suspend;
   };
 
@@ -45,8 +45,7 @@ class JobReconciler {
   // Whether the API server agrees with the caches where a lag between them would do harm.
   std::expected<bool, kube::Error> Confirm(const quota::Snapshot& snapshot,
                                            const quota::Outcome& outcome);
-  // False if a write failed.
-  bool Apply(const quota::Snapshot& snapshot, quota::Outcome& outcome);
+  void Apply(const quota::Snapshot& snapshot, quota::Outcome& outcome);
   void Publish(const quota::Snapshot& snapshot, quota::Outcome outcome);
   std::optional<quota::Note> WhyNotQueued(const quota::Snapshot& snapshot);
 

@@ -11,7 +11,9 @@ using namespace std::chrono_literals;
 
 // The API server abandons a request within a minute.
 constexpr auto kLongestFlight = 65s;
-constexpr auto kUsualCacheLag = 2s;
+constexpr auto kUsualCacheLag = 200ms;
+constexpr auto kFirstRest = 100ms;
+constexpr auto kLongestRest = 30s;
 constexpr std::size_t kMostThreads = 4;
 constexpr std::size_t kWritesPerThread = 4;
 
@@ -29,9 +31,18 @@ Fate FateOf(const Write& write, const kube::Reply& reply) {
   // A missing subresource is a 404 too, but one that names no object.
   const bool gone = error.NotFound() && !creates && error.message.contains(write.target.name);
   if (error.Conflict() || gone) return Fate::kChanged;
-  // A webhook that is down stops a write before it is stored.
-  return error.Uncertain() && !error.message.contains("failed calling webhook") ? Fate::kUnknown
-                                                                                : Fate::kUnchanged;
+  // Admission stops a write before it is stored, whatever status it gives. Storage that times out
+  // gives another reason.
+  const bool by_admission = error.reason == "InternalError" || error.message.contains("webhook");
+  return error.Uncertain() && !by_admission ? Fate::kUnknown : Fate::kUnchanged;
+}
+
+// Whether the API server shows that the cache has nothing to catch up with. A ResourceQuota or a
+// webhook can answer 409 for an object that has not changed, and a new one can come and go unseen.
+bool NothingToShow(kube::Client& client, const Write& write) {
+  const kube::Reply reply = client.Get(write.resource.Object(write.target.ns, write.target.name));
+  if (write.verb == Write::Verb::kCreate) return !reply && reply.error().NotFound();
+  return reply && reply->Root()["metadata"]["resourceVersion"].Text() == write.target.version;
 }
 
 bool Shows(const std::optional<api::Meta>& cached, const Write& write) {
@@ -59,6 +70,8 @@ std::vector<kube::Reply> OwnWrites::Send(kube::Client& client, std::vector<Write
   }
   for (std::size_t index = 0; index < writes.size(); ++index) {
     const Fate fate = FateOf(writes[index], replies[index]);
+    if (replies[index]) refusals_.erase(writes[index].target.name);
+    if (!replies[index] && fate == Fate::kUnchanged) NoteRefusal(writes[index], now);
     if (fate == Fate::kUnchanged) continue;
     pending_.push_back(
         {.write = std::move(writes[index]), .since = now, .uncertain = fate == Fate::kUnknown});
@@ -80,14 +93,34 @@ OwnWrites::Wait OwnWrites::Check(kube::Client& client, const Lookup& cached,
       server_failed = server_failed || pending.uncertain;
       return false;
     }
-    if (write.verb != Write::Verb::kCreate || now - pending.since < kUsualCacheLag) return false;
-    // It may have come and gone between two looks at the cache.
+    if (now - pending.since < kUsualCacheLag) return false;
     pending.since = now;
-    const kube::Reply reply = client.Get(write.resource.Object(write.target.ns, write.target.name));
-    return !reply && reply.error().NotFound();
+    if (!NothingToShow(client, write)) return false;
+    NoteRefusal(write, now);
+    return true;
   });
+  std::erase_if(refusals_,
+                [now](const auto& entry) { return now > entry.second.rests_until + kLongestRest; });
   if (pending_.empty()) return Wait::kNone;
   return server_failed ? Wait::kForServer : Wait::kForCache;
+}
+
+std::set<std::string> OwnWrites::Refused() const {
+  std::set<std::string> refused;
+  for (const auto& [name, refusals] : refusals_) refused.insert(name);
+  return refused;
+}
+
+OwnWrites::Clock::time_point OwnWrites::RestsUntil(const std::string& name) const {
+  const auto found = refusals_.find(name);
+  return found == refusals_.end() ? Clock::time_point() : found->second.rests_until;
+}
+
+void OwnWrites::NoteRefusal(const Write& write, Clock::time_point now) {
+  Refusals& refusals = refusals_[write.target.name];
+  const int doublings = std::min(refusals.count++, 10);
+  refusals.rests_until =
+      now + std::min<Clock::duration>(kFirstRest * (1 << doublings), kLongestRest);
 }
 
 }  // namespace control

@@ -4,7 +4,10 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "control/write.h"
@@ -26,6 +29,11 @@ class OwnWrites {
   // Forgets the writes that the cache shows, and repeats those whose fate is unknown.
   Wait Check(kube::Client& client, const Lookup& cached, Clock::time_point now);
 
+  // The names of the objects whose last write was refused.
+  [[nodiscard]] std::set<std::string> Refused() const;
+  // Until then the object gets no further write, so that its trouble does not slow the others down.
+  [[nodiscard]] Clock::time_point RestsUntil(const std::string& name) const;
+
   [[nodiscard]] bool empty() const { return pending_.empty(); }
 
  private:
@@ -35,7 +43,15 @@ class OwnWrites {
     bool uncertain = false;  // It may have landed, and may still land.
   };
 
+  struct Refusals {
+    int count = 0;
+    Clock::time_point rests_until;
+  };
+
+  void NoteRefusal(const Write& write, Clock::time_point now);
+
   std::vector<Pending> pending_;
+  std::map<std::string, Refusals> refusals_;
 };
 
 }  // namespace control

@@ -7,6 +7,7 @@
 #include "api/json_object.h"
 #include "api/names.h"
 #include "control/workload_json.h"
+#include "jobs/apache_application/tolerations.h"
 
 namespace control {
 namespace {
@@ -42,6 +43,8 @@ bool SameToleration(const std::string& left, const std::string& right) {
 std::string OpenedSpec(const quota::ReleasePod& release) {
   std::vector<std::string> gates = release.pod->gated->gates;
   std::erase(gates, names::kGate);
+  if (api::IsSuspendedByUs(release.pod->gated->annotations))
+    std::erase(gates, names::kAdmissionGate);
   if (!release.keep_topology_gate) std::erase(gates, names::kTopologyGate);
   JsonObject spec;
   spec.Add("schedulingGates", api::JsonArray(gates, [](const std::string& gate) {
@@ -151,12 +154,9 @@ struct Encoder {
             .body = Guarded(clear.pod->meta, Annotating(names::kWishAnnotation, {})).Dump()};
   }
 
-  Write operator()(const quota::SuspendJob& suspend) const {
-    return {
-        .resource = kube::JobResource(suspend.job->kind),
-        .body = Guarded(suspend.job->meta, Annotating(names::kSuspendedAnnotation, suspend.attempt))
-                    .Add("spec", fmt::format(R"({{"suspend":{}}})", !suspend.attempt.empty()))
-                    .Dump()};
+  Write operator()(const quota::EditJob& edit) const {
+    return {.resource = kube::JobResource(edit.job->kind),
+            .body = apache_application::Edit(*edit.job, edit.edit, edit.attempt)};
   }
 
   Write operator()(const quota::DeleteJob& remove) const {

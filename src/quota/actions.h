@@ -61,9 +61,9 @@ struct ClearWish {
   PodPtr pod;
 };
 
-// Sets spec.suspend and our annotation, or clears both when `attempt` is empty.
-struct SuspendJob {
+struct EditJob {
   JobPtr job;
+  api::JobEdit edit;
   std::string attempt;
 };
 
@@ -73,7 +73,7 @@ struct DeleteJob {
 
 using Change =
     std::variant<CreateWorkload, EditWorkload, SetWorkloadStatus, DeleteWorkload, DropFinalizer,
-                 ReleasePod, DeletePod, ResizePod, ClearWish, SuspendJob, DeleteJob>;
+                 ReleasePod, DeletePod, ResizePod, ClearWish, EditJob, DeleteJob>;
 
 // The object that a change writes to.
 const api::Meta& Target(const Change& change);

@@ -39,7 +39,7 @@ void ChooseBase(Attempt& attempt) {
 
 class Grouping {
  public:
-  explicit Grouping(const Snapshot& snapshot) : snapshot_(snapshot) {}
+  Grouping(const Snapshot& snapshot, api::Time now) : snapshot_(snapshot), now_(now) {}
 
   std::vector<Attempt> Run() && {
     if (IsCluster()) FindCurrentCluster();
@@ -47,15 +47,15 @@ class Grouping {
       if (pod->role == api::Role::kDriver) AddDriver(pod);
     }
     for (const PodPtr& pod : snapshot_.pods) {
-      if (pod->role == api::Role::kExecutor && pod->queued && !pod->Finished()) {
-        At(IdOf(*pod)).executors.push_back(pod);
-      }
+      if (pod->role == api::Role::kExecutor) AddExecutor(pod);
     }
     std::ranges::for_each(snapshot_.workloads, [this](const auto& each) { AddWorkload(each); });
     if (snapshot_.job) {
-      // An attempt that we suspended must be resumed, even if nothing else is left of it.
-      const auto suspended = api::Lookup(snapshot_.job->annotations, names::kSuspendedAnnotation);
-      if (!suspended.empty()) At(std::string(suspended));
+      // What we asked of the operator must be taken back, even if nothing is left of its attempt.
+      const api::JobEdits& edits = snapshot_.job->edits;
+      for (const std::string& id : {edits.suspended, edits.evicted, edits.timed_out}) {
+        if (!id.empty()) At(id);
+      }
     }
 
     std::vector<Attempt> attempts;
@@ -102,10 +102,10 @@ class Grouping {
     Attempt& attempt = At(IsCluster() ? IdOf(*pod) : AttemptId(pod->meta.uid));
     if (attempt.driver) {
       // A cluster has one master. Any other is charged like a worker.
-      if (pod->queued && !pod->Finished()) attempt.executors.push_back(pod);
-      return;
+      return AddExecutor(pod);
     }
     attempt.driver = pod;
+    if (IsLost(*pod)) attempt.lost.push_back(pod);
     if (IsCluster()) return;
     attempt.job = JobWith(pod->owner_uid.str());
     attempt.orphaned = pod->owner_uid.empty();
@@ -115,6 +115,22 @@ class Grouping {
                         driver.meta.uid);
     };
     if (current_.empty() || rank(*pod) > rank(*At(current_).driver)) current_ = attempt.id;
+  }
+
+  void AddExecutor(const PodPtr& pod) {
+    if (pod->Finished()) return;
+    const std::string id = IdOf(*pod);
+    if (!pod->queued) {
+      // Any executor of a queued driver is charged.
+      const auto found = attempts_.find(id);
+      const PodPtr driver = found == attempts_.end() ? nullptr : found->second.driver;
+      if (!driver || !driver->queued) return;
+    }
+    (IsLost(*pod) ? At(id).lost : At(id).executors).push_back(pod);
+  }
+
+  [[nodiscard]] bool IsLost(const api::Pod& pod) const {
+    return pod.lost_at && now_ >= *pod.lost_at && pod.Released();
   }
 
   // The mark comes first, because only we can write it.
@@ -145,6 +161,7 @@ class Grouping {
   }
 
   const Snapshot& snapshot_;
+  api::Time now_;
   std::map<std::string, Attempt> attempts_;
   std::map<std::string, std::string> id_of_owner_;
   std::string current_;  // The attempt that pods with no link of their own belong to.
@@ -154,7 +171,8 @@ class Grouping {
 
 std::vector<PodPtr> Attempt::Pods(api::Role role) const {
   if (role == api::Role::kExecutor) return executors;
-  if (!driver || !driver->queued || driver->Finished()) return {};
+  if (!driver || !driver->queued || driver->Finished() || std::ranges::contains(lost, driver))
+    return {};
   return {driver};
 }
 
@@ -167,6 +185,8 @@ std::vector<PodPtr> Attempt::Released() const {
 
 std::string AttemptId(std::string_view uid) { return api::HexDigest(uid, kIdDigits); }
 
-std::vector<Attempt> GroupAttempts(const Snapshot& snapshot) { return Grouping(snapshot).Run(); }
+std::vector<Attempt> GroupAttempts(const Snapshot& snapshot, api::Time now) {
+  return Grouping(snapshot, now).Run();
+}
 
 }  // namespace quota

@@ -16,6 +16,8 @@ struct Attempt {
   bool orphaned = false;  // The job was deleted with its pods left running on purpose.
   PodPtr driver;
   std::vector<PodPtr> executors;  // Those that have not ended.
+  // Pods that are still terminating long after their grace period. They count as gone.
+  std::vector<PodPtr> lost;
 
   WorkloadPtr base;
   WorkloadPtr next_slice;               // The pending successor of `base`.
@@ -30,6 +32,6 @@ struct Attempt {
 // From the uid of the driver pod, or of the cluster. It starts the name of each pool.
 std::string AttemptId(std::string_view uid);
 
-std::vector<Attempt> GroupAttempts(const Snapshot& snapshot);
+std::vector<Attempt> GroupAttempts(const Snapshot& snapshot, api::Time now);
 
 }  // namespace quota

@@ -29,26 +29,6 @@ std::int64_t Returnable(const Grant& grant) {
   return std::max(0, grant.pod_set->Held() - floor.value_or(grant.pod_set->Held()));
 }
 
-void Return(Pass& pass, const Grant& grant, std::int32_t count) {
-  const api::Role role = *api::ParseRole(grant.pod_set->name);
-  const std::int32_t keep = grant.pod_set->Held() - count;
-  Note note{.reason = "QuotaReturned",
-            .message = fmt::format("Gave back {} of Workload {}",
-                                   api::ToString(grant.pod_set->sized->requests * count),
-                                   grant.workload->meta.name)};
-  api::Workload after = *grant.workload;
-  if (grant.workload->part != api::Part::kIncrement) {
-    after.Find(role)->count = keep;
-    pass.Write(EditWorkload{.before = grant.workload, .after = std::move(after)}, std::move(note));
-  } else if (keep == 0) {
-    pass.Retire(grant.workload, std::move(note));
-  } else {
-    after.Find(role)->reclaimable = grant.pod_set->count - keep;
-    pass.Write(SetWorkloadStatus{.before = grant.workload, .after = std::move(after)},
-               std::move(note));
-  }
-}
-
 // Takes up to `most` spare pods out of `room`, and calls `take` for each grant that has some.
 template <typename Take>
 std::int64_t TakeSpare(const Pool& pool, api::Resources& room, std::int64_t most, Take take) {
@@ -87,6 +67,28 @@ std::string Ask(Pass& pass, const std::vector<Need>& needs) {
   return base && IsSliced(*base) ? AskBySlices(pass, needs) : AskByIncrements(pass, needs);
 }
 
+Note ReturnedNote(const api::Workload& workload, const api::Resources& amount) {
+  return {.reason = "QuotaReturned",
+          .message = fmt::format("Gave back {} of Workload {}", api::ToString(amount),
+                                 workload.meta.name)};
+}
+
+void Return(Pass& pass, const WorkloadPtr& workload, api::Role role, std::int32_t count) {
+  api::Workload after = *workload;
+  api::PodSet& pod_set = *after.Find(role);
+  const std::int32_t keep = pod_set.Held() - count;
+  Note note = ReturnedNote(*workload, pod_set.sized->requests * count);
+  if (workload->part != api::Part::kIncrement) {
+    pod_set.count = keep;
+    pass.Write(EditWorkload{.before = workload, .after = std::move(after)}, std::move(note));
+  } else if (keep == 0) {
+    pass.Retire(workload, std::move(note));
+  } else {
+    pod_set.reclaimable = pod_set.count - keep;
+    pass.Write(SetWorkloadStatus{.before = workload, .after = std::move(after)}, std::move(note));
+  }
+}
+
 void GiveBack(Pass& pass, Seating& seating, api::Duration linger) {
   for (const auto& [increment, reason] : seating.misplaced) {
     Refuse(pass, increment,
@@ -104,7 +106,9 @@ void GiveBack(Pass& pass, Seating& seating, api::Duration linger) {
     const auto due = std::ranges::find_if_not(
         since, [&](api::Time time) { return pass.Reached(time + linger); });
     TakeSpare(pool, pool.room, due - since.begin(),
-              [&pass](const Grant& grant, std::int32_t count) { Return(pass, grant, count); });
+              [&pass](const Grant& grant, std::int32_t count) {
+                Return(pass, grant.workload, *api::ParseRole(grant.pod_set->name), count);
+              });
     if (since.empty()) pass.memory.spare_since.erase(pool.name);
   }
 }

@@ -31,6 +31,10 @@ std::string Ask(Pass& pass, const std::vector<Need>& needs);
 // them out of the pools.
 void GiveBack(Pass& pass, Seating& seating, api::Duration linger);
 
+// Gives back `count` of the pods that a Workload holds quota for.
+void Return(Pass& pass, const WorkloadPtr& workload, api::Role role, std::int32_t count);
+Note ReturnedNote(const api::Workload& workload, const api::Resources& amount);
+
 // Gets rid of an increment that no pod may use. Unless it was merely preempted, the next request
 // waits a while, so that a check that always fails causes no loop.
 void Refuse(Pass& pass, const WorkloadPtr& increment, std::optional<Note> note = {});

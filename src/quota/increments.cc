@@ -40,8 +40,11 @@ api::PodShape TemplateFor(Pass& pass, const Need& need) {
   const api::Workload& base = *pass.attempt.base;
   api::PodShape shape = need.sized->shape;
   if (need.for_pod) return shape;
-  if (auto labels = BaseFlavorLabels(pass.snapshot, base, need.role, *need.sized)) {
-    shape.node_selector.merge(*labels);
+  const api::Catalog& catalog = *pass.snapshot.catalog;
+  const api::PodSet* granted = base.Find(need.role);
+  if (granted != nullptr && !pass.settings.allow_other_flavors &&
+      CanShareFlavors(catalog, *granted, *need.sized)) {
+    shape = OnFlavors(catalog, base.cluster_queue, *granted->assignment, std::move(shape));
   }
   // Groups and slices of pods make sense only for the base's own count.
   std::erase_if(shape.topology, [](const auto& annotation) {
@@ -49,7 +52,7 @@ api::PodShape TemplateFor(Pass& pass, const Need& need) {
            annotation.first != names::kPreferredTopologyAnnotation &&
            annotation.first != names::kUnconstrainedAnnotation;
   });
-  if (const api::PodSet* granted = base.Find(need.role)) PinDomain(pass, *granted, shape);
+  if (granted != nullptr) PinDomain(pass, *granted, shape);
   return shape;
 }
 

@@ -1,10 +1,12 @@
 ledger_sources = files(
   'attempt.cc',
+  'driver.cc',
   'growth.cc',
   'increments.cc',
   'new_workload.cc',
   'overdraft.cc',
   'pass.cc',
+  'node_affinity.cc',
   'phase_run.cc',
   'phase_stop.cc',
   'phase_wait.cc',
@@ -15,6 +17,7 @@ ledger_sources = files(
   'queue_risks.cc',
   'settle.cc',
   'slices.cc',
+  'starvation.cc',
   'succession.cc',
   'wishes.cc',
 )

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/names.h"
+#include "quota/driver.h"
 #include "quota/growth.h"
 
 namespace quota {
@@ -73,6 +74,21 @@ bool Shrink(Pass& pass, Seating& seating, const PodPtr& driver) {
   return true;
 }
 
+// Increments that must be vacated keep only what the uncovered pods use, so that one slow pod does
+// not hold them all.
+void ShrinkLeaving(Pass& pass, const Seating& seating, api::Role role) {
+  if (seating.leaving.empty() ||
+      !pass.HasLasted(fmt::format("leaving {}", pass.Name(role)), kUsualStop))
+    return;
+  for (const auto& [increment, spare] : FindSpare(role, seating.leaving, seating.unseated)) {
+    if (spare == increment->Find(role)->Held()) {
+      Refuse(pass, increment);
+    } else if (spare > 0) {
+      Return(pass, increment, role, spare);
+    }
+  }
+}
+
 Note RemovalNote(const Pass& pass, const Seating& seating, std::int64_t count) {
   if (seating.leaving.empty()) {
     return {.reason = "Overdraft",
@@ -94,6 +110,9 @@ void Release(Pass& pass, Pool& pool, const PodPtr& pod, std::optional<Note> note
   pool.room -= pool.Seat(pod->Charge());
   api::PodUpdate update = pod->gated ? *pool.update : api::PodUpdate();
   update.labels[names::kPoolLabel] = pool.name;
+  if (!pod->gated && pod->pool.empty()) update.labels[names::kUnplacedLabel] = "true";
+  if (!pod->queued) update.labels[names::kQueuedLabel] = "true";
+  if (pod->job_name.empty()) update.labels[names::kAppNameLabel] = pass.snapshot.key.name;
   pass.Write(
       ReleasePod{.pod = pod, .update = std::move(update), .keep_topology_gate = pool.topology},
       std::move(note));
@@ -107,6 +126,7 @@ std::vector<PodPtr> SettleUnseated(Pass& pass, Seating& seating, api::Role role)
     for (const WorkloadPtr& increment : std::exchange(seating.leaving, {})) Refuse(pass, increment);
   }
   if (seating.unseated.empty()) return {};
+  ShrinkLeaving(pass, seating, role);
 
   const auto still_holds = [](const WorkloadPtr& workload) {
     return workload && workload->Leaving() && workload->active;
@@ -133,7 +153,7 @@ std::vector<PodPtr> SettleUnseated(Pass& pass, Seating& seating, api::Role role)
   if (Shrink(pass, seating, staying.front())) return {};
   // It never fit the base. Its increment has the base's priority, so the preemptor outranks it.
   if (std::ranges::any_of(seating.leaving, [](const auto& each) { return each->Is("Evicted"); })) {
-    pass.Delete(staying.front());
+    EvictDriver(pass);
     return {};
   }
   return staying;

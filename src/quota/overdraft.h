@@ -7,6 +7,9 @@
 
 namespace quota {
 
+// Most pods are gone by then, and their Workload goes back whole, in one write.
+inline constexpr api::Duration kUsualStop = std::chrono::seconds(1);
+
 // Seats them in spare room where it can. Of the rest, it deletes executors and shrinks a driver:
 // at once if a grant is leaving, otherwise past the overdraft deadline. Leaving grants are
 // released when none is left. Returns the pods that quota should be asked for meanwhile.

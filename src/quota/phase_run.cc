@@ -5,6 +5,7 @@
 
 #include "api/names.h"
 #include "api/strings.h"
+#include "quota/driver.h"
 #include "quota/growth.h"
 #include "quota/overdraft.h"
 #include "quota/phases.h"
@@ -17,6 +18,11 @@ using api::Role;
 
 // Keeps a pass short, so that one enormous job cannot hold a worker thread.
 constexpr std::int64_t kMostReleases = 100;
+// Spark creates ten pods a second.
+constexpr std::int64_t kBatch = 10;
+constexpr api::Duration kTimeToReplace = std::chrono::seconds(3);
+// After this long, a driver that asks for no executor is at work without them.
+constexpr api::Duration kWorksAlone = std::chrono::minutes(1);
 
 // Ends a base whose flavors or checks contradict its pods, as Kueue does for a Job.
 bool FailIfContradictory(Pass& pass) {
@@ -92,7 +98,7 @@ class Running {
     const std::vector<PodPtr> wishes = ReviewResizes(pass_, Role::kExecutor);
     const std::vector<PodPtr> overdrawn = SettleUnseated(pass_, seating, Role::kExecutor);
     // A job with no executor at all is never held back, or it could make no progress.
-    held_back_ = elastic_ && pass_.snapshot.hold_growth && seating.seated > 0;
+    held_back_ = elastic_ && seating.seated > 0 && UsesStarvedQuota();
     const bool wishes_first = pass_.settings.resize_before_executors;
 
     std::vector<Need> for_wishes;
@@ -120,25 +126,35 @@ class Running {
     ask_for(overdrawn);
     beyond_plan_ = !left.empty() && allowed <= 0;
     behind_wishes_ = wishes_first && !for_wishes.empty();
-    const std::int64_t asked = held_back_ || behind_wishes_ ? 0 : ask_for(left);
+    const std::int64_t asked = held_back_ || behind_wishes_ ? 0 : ask_for(WithReplaced(left));
     if (asked == 0) Append(for_wishes);
+  }
+
+  [[nodiscard]] bool UsesStarvedQuota() const {
+    const auto& starved = pass_.snapshot.starved;
+    const auto uses = [&starved](const WorkloadPtr& each) { return UsesStarved(*starved, *each); };
+    return starved &&
+           (uses(pass_.attempt.base) || std::ranges::any_of(pass_.attempt.increments, uses));
   }
 
   // Spark may have written off an executor that waited this long, and would refuse it if it
   // started.
-  [[nodiscard]] bool MayBeWrittenOff(const api::Pod& pod) const {
+  [[nodiscard]] bool MayBeWrittenOff(const api::Pod& pod) {
     const auto seconds =
         api::ParseCount<std::int32_t>(base_.Annotation(names::kWriteOffAnnotation));
     // One that finds room at first sight is new, whatever the clocks say.
-    return seconds && !pod.owner_uid.empty() && (!waited_ || waited_->contains(pod.meta.uid)) &&
-           pass_.now >= pod.meta.created + std::chrono::seconds(*seconds);
+    if (!seconds || pod.owner_uid.empty()) return false;
+    const api::Time old_at = std::max(pod.meta.created + std::chrono::seconds(*seconds), pass_.now);
+    if (!waited_ || waited_->contains(pod.meta.uid)) return pass_.Reached(old_at);
+    pass_.Reached(std::max(old_at, pass_.now + kTimeToReplace));
+    return false;
   }
 
   // Returns the pods that found no room.
   std::vector<PodPtr> ReleaseWaiting(Seating& seating) {
     const PodPtr& driver = pass_.attempt.driver;
     // Workers that start before their master give up on it.
-    if (!driver || !driver->Released()) return {};
+    if (!driver || !driver->Released() || driver->meta.terminating) return {};
     std::vector<PodPtr> left;
     std::vector<PodPtr> doubtful;
     std::int64_t releases = 0;
@@ -161,10 +177,30 @@ class Running {
     if (seating.unseated.empty() && std::ranges::any_of(doubtful, has_room)) {
       Replace(doubtful);
     } else {
+      // Only young pods prove demand. A few are enough, so a long wait costs few writes.
+      const std::int64_t unproven =
+          std::min(std::max<std::int64_t>(kBatch, pass_.settings.increment_size) - std::ssize(left),
+                   std::ssize(doubtful));
+      if (unproven > 0 && pass_.Reached(pass_.memory.replaced_by)) {
+        pass_.memory.replaced.assign(doubtful.begin(), doubtful.begin() + unproven);
+        pass_.memory.replaced_by = pass_.now + kTimeToReplace;
+        pass_.memory.demand = std::ssize(left) + std::ssize(doubtful);
+        Replace(pass_.memory.replaced);
+      }
       left.insert(left.end(), doubtful.begin(), doubtful.end());
     }
     waiting_ = std::ssize(left);
     return left;
+  }
+
+  // Keeps the request, and its place in the queue, while Spark may be creating pods again.
+  std::vector<PodPtr> WithReplaced(std::vector<PodPtr> pods) {
+    std::vector<PodPtr>& replaced = pass_.memory.replaced;
+    if (!replaced.empty() && pass_.Reached(pass_.memory.replaced_by)) replaced.clear();
+    for (const PodPtr& pod : replaced) {
+      if (std::ssize(pods) < pass_.memory.demand) pods.push_back(pod);
+    }
+    return pods;
   }
 
   // The room lingers while Spark creates again those that it still wants.
@@ -210,7 +246,7 @@ class Running {
                                           waiting_, why)});
   }
 
-  [[nodiscard]] bool PodsAreReady() const {
+  [[nodiscard]] bool PodsAreReady() {
     const PodPtr& driver = pass_.attempt.driver;
     if (!driver || !driver->Released() || !driver->ready) return false;
     // False in a stalemate, so that Kueue's timeout breaks it.
@@ -219,7 +255,11 @@ class Running {
         api::ParseCount<std::int32_t>(base_.Annotation(names::kReadyExecutorsAnnotation))
             .value_or(0);
     // A driver that was created before an edit keeps its old conf.
-    return pass_.report.ready >= std::min(threshold, driver->asks_for.value_or(threshold));
+    if (pass_.report.ready >= std::min(threshold, driver->asks_for.value_or(threshold)))
+      return true;
+    // It lacks nothing that it has asked for: its executors have ended, or it has made none yet.
+    return pass_.report.ready == pass_.report.wanted &&
+           (base_.Is("PodsReady") || pass_.Reached(driver->ready_since + kWorksAlone));
   }
 
   void ReportReadiness() {
@@ -268,6 +308,7 @@ class Running {
 void Run(Pass& pass) {
   pass.report.state = State::kRunning;
   if (FailIfContradictory(pass)) return;
+  WatchDriverStart(pass);
   Running(pass).Run();
   FollowJob(pass);
   Inherit(pass);

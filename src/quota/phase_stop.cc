@@ -5,6 +5,7 @@
 
 #include "api/names.h"
 #include "api/strings.h"
+#include "quota/driver.h"
 #include "quota/growth.h"
 #include "quota/overdraft.h"
 #include "quota/phases.h"
@@ -46,7 +47,10 @@ api::Workload Unreserved(api::Workload workload, api::Time now) {
   const api::Condition evicted = *workload.Find("Evicted");
   AddTimeSinceAdmission(workload, now);
   workload.cluster_queue.clear();
-  for (api::PodSet& pod_set : workload.pod_sets) pod_set.assignment.reset();
+  for (api::PodSet& pod_set : workload.pod_sets) {
+    pod_set.assignment.reset();
+    pod_set.reclaimable = 0;
+  }
   workload.Set("QuotaReserved", false, "Pending", evicted.message, now);
   workload.Set("Admitted", false, "NoReservation", "The workload has no reservation", now);
   workload.Set("PodsReady", false, "WaitForStart", "The workload is not admitted", now);
@@ -63,7 +67,8 @@ bool LeaveToSuspension(Pass& pass, const api::Workload& base) {
   const PodPtr& driver = pass.attempt.driver;
   if (!pass.snapshot.can_suspend || pass.IsCluster() || !job || !driver->Released()) return false;
   if (!job->suspended)
-    pass.Write(SuspendJob{.job = job, .attempt = pass.attempt.id}, StoppedNote(base));
+    pass.Write(EditJob{.job = job, .edit = api::JobEdit::kSuspend, .attempt = pass.attempt.id},
+               StoppedNote(base));
   // The quota of a deactivated base is free already, so its pods cannot wait for the operator.
   if (job->suspended && !base.active) return false;
   return !pass.HasLasted("suspending", kSuspendGrace);
@@ -89,10 +94,36 @@ void StopLeftovers(Pass& pass) {
     }
     return Stop(pass, attempt.Released(), {});
   }
-  if (pass.IsCluster() || (driver && driver->Released())) return;
+  if (pass.IsCluster()) return;
+  if (!attempt.Pods(Role::kDriver).empty() && driver->Released()) {
+    // One that the operator has given up on and retains could still start at any time.
+    if (driver->phase == api::Phase::kPending) pass.Delete(driver);
+    return;
+  }
   // Gated ones cost nothing, and go with their driver pod.
   const std::vector<PodPtr> leftovers = driver ? attempt.Released() : attempt.executors;
   if (!leftovers.empty() && pass.HasLasted("driverless", kExitGrace)) Stop(pass, leftovers, {});
+}
+
+// Gives back the part of a base that its remaining pods do not use, so that one slow pod does not
+// hold it all. Kueue lets that part grow, but never shrink, until the reservation ends.
+void KeepOnlyWhatIsUsed(Pass& pass, const WorkloadPtr& base) {
+  // A deactivated base holds nothing, and may yet be reactivated.
+  if (!base->Reserved() || !base->active || !pass.HasLasted("stopping", kUsualStop)) return;
+  api::Workload after = *base;
+  api::Resources returned;
+  for (const Role role : {Role::kDriver, Role::kExecutor}) {
+    std::vector<PodPtr> pods = pass.attempt.Pods(role);
+    std::erase_if(pods, [](const PodPtr& pod) { return !pod->Released(); });
+    for (const auto& [workload, spare] : FindSpare(role, {base}, pods)) {
+      api::PodSet& pod_set = *after.Find(role);
+      if (spare > 0) pod_set.reclaimable = pod_set.count - (pod_set.Held() - spare);
+      returned += pod_set.sized->requests * spare;
+    }
+  }
+  if (returned.Positive().empty()) return;
+  pass.Write(SetWorkloadStatus{.before = base, .after = std::move(after)},
+             ReturnedNote(*base, returned));
 }
 
 void FinishBase(Pass& pass, const WorkloadPtr& base) {
@@ -135,9 +166,15 @@ void Vacate(Pass& pass) {
   ShrinkWithPods(pass);
   if (!base->Ours()) return;
 
-  const std::vector<PodPtr> released = pass.attempt.Released();
+  std::vector<PodPtr> released = pass.attempt.Released();
   if (!released.empty()) {
-    if (!LeaveToSuspension(pass, *base)) Stop(pass, released, StoppedNote(*base));
+    KeepOnlyWhatIsUsed(pass, base);
+    if (LeaveToSuspension(pass, *base)) return;
+    std::optional note = StoppedNote(*base);
+    if (std::erase(released, pass.attempt.driver) > 0 && !pass.attempt.driver->meta.terminating) {
+      EvictDriver(pass, std::exchange(note, std::nullopt));
+    }
+    Stop(pass, released, std::move(note));
   } else if (base->meta.terminating) {
     pass.Retire(base);
   } else if (CanUnreserve(*base)) {
@@ -154,6 +191,7 @@ void End(Pass& pass) {
   ShrinkWithPods(pass);
   if (attempt.base && attempt.base->Ours()) {
     if (vacant) FinishBase(pass, attempt.base);
+    if (!vacant) KeepOnlyWhatIsUsed(pass, attempt.base);
     ApplyRetention(pass, *attempt.base);
   }
   for (const WorkloadPtr& workload : attempt.finished) {
@@ -165,13 +203,13 @@ void End(Pass& pass) {
 
 void ResumeIfStopped(Pass& pass) {
   const JobPtr& job = pass.snapshot.job;
-  if (!job || api::Lookup(job->annotations, names::kSuspendedAnnotation) != pass.attempt.id) return;
+  if (!job || job->edits.suspended.empty() || job->edits.suspended != pass.attempt.id) return;
   if (job->suspended) {
     if (HeldByEarlierAttempt(pass)) return;
     // The operator must have seen the suspension, or it takes the lost driver for a failure.
     if (job->state != "Suspended" && !pass.HasLasted("resuming", kSuspendGrace)) return;
   }
-  pass.Write(SuspendJob{.job = job});
+  pass.Write(EditJob{.job = job, .edit = api::JobEdit::kResume});
 }
 
 }  // namespace quota

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ranges>
@@ -42,11 +43,8 @@ api::Workload OnSameFlavors(const Pass& pass, const api::Workload& old) {
   api::Workload base = CopyOf(pass, old, api::Part::kBase, "b" + api::HexDigest(old.meta.uid, 4));
   for (const auto& [before, after] : std::views::zip(old.pod_sets, base.pod_sets)) {
     if (!before.assignment) continue;
-    auto update = FlavorUpdate(*pass.snapshot.catalog, *before.assignment);
-    if (!update) continue;
-    api::PodShape shape = before.sized->shape;
-    shape.node_selector.merge(update->node_selector);
-    after.sized = api::Share(std::move(shape));
+    after.sized = api::Share(OnFlavors(*pass.snapshot.catalog, old.cluster_queue,
+                                       *before.assignment, before.sized->shape));
   }
   return base;
 }
@@ -126,6 +124,17 @@ bool IsOutdated(const Pass& pass, const api::Workload& base) {
   return slot_is_wrong || hash != PlanHash(*pass.snapshot.plan);
 }
 
+std::vector<std::string> AdmissionGates(const api::StringMap& annotations) {
+  std::vector<std::string> gates;
+  for (const auto piece :
+       std::views::split(api::Lookup(annotations, names::kAdmissionGatedByAnnotation), ',')) {
+    std::string gate(piece.begin(), piece.end());
+    std::erase(gate, ' ');
+    if (!gate.empty()) gates.push_back(std::move(gate));
+  }
+  return gates;
+}
+
 void SayWhy(Pass& pass, const api::Workload& base) {
   const std::string& name = base.meta.name;
   if (!base.active) {
@@ -194,10 +203,16 @@ void FollowJob(Pass& pass) {
     }
   }
   // Kueue lets admission gates be removed, but never added.
-  const auto gates = api::Lookup(job->annotations, names::kAdmissionGatedByAnnotation);
-  if (gates.size() < base->Annotation(names::kAdmissionGatedByAnnotation).size()) {
+  const auto wanted = AdmissionGates(job->annotations);
+  auto gates = AdmissionGates(base->annotations);
+  if (std::erase_if(gates, [&wanted](const std::string& gate) {
+        return !std::ranges::contains(wanted, gate);
+      }) > 0) {
     after.annotations.erase(names::kAdmissionGatedByAnnotation);
-    if (!gates.empty()) after.annotations.emplace(names::kAdmissionGatedByAnnotation, gates);
+    if (!gates.empty()) {
+      after.annotations.emplace(names::kAdmissionGatedByAnnotation,
+                                fmt::format("{}", fmt::join(gates, ",")));
+    }
     changes += ", fewer admission gates";
   }
   if (changes.empty()) return;

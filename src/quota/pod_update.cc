@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/names.h"
+#include "quota/node_affinity.h"
 
 namespace quota {
 namespace {
@@ -99,18 +100,38 @@ std::optional<std::string> FindConflict(const api::PodUpdate& update, const api:
   });
 }
 
-std::optional<api::StringMap> BaseFlavorLabels(const Snapshot& snapshot, const api::Workload& base,
-                                               api::Role role, const api::SizedShape& sized) {
-  const api::PodSet* pod_set = base.Find(role);
-  if (snapshot.settings.allow_other_flavors || pod_set == nullptr || !pod_set->assignment) {
-    return std::nullopt;
+api::PodShape OnFlavors(const api::Catalog& catalog, std::string_view cluster_queue,
+                        const api::Assignment& assignment, api::PodShape shape) {
+  auto own = FlavorUpdate(catalog, assignment);
+  if (!own) return shape;
+  shape.node_selector.merge(own->node_selector);
+  const api::QueuePolicy* policy = api::Find(catalog.cluster_queues, cluster_queue);
+  // Under a topology Kueue applies the template to real nodes, which may have both flavors' labels.
+  if (policy == nullptr || assignment.topology) return shape;
+
+  // Kueue compares only the keys that a flavor has, so a selector lets in one with other keys.
+  for (const auto& [name, nominal] : policy->nominal) {
+    const api::PodUpdate* other = api::Find(catalog.flavors, name);
+    const bool competes = std::ranges::any_of(nominal, [&](const auto& quota) {
+      return assignment.flavors.contains(quota.first) && assignment.flavors.at(quota.first) != name;
+    });
+    if (other == nullptr || !competes || FindConflict(*other, shape)) continue;
+    const auto label = std::ranges::find_if(other->node_selector, [&shape](const auto& each) {
+      return !shape.node_selector.contains(each.first);
+    });
+    if (label != other->node_selector.end()) AvoidNodes(label->first, label->second, shape);
   }
-  const bool alike = std::ranges::all_of(sized.requests, [pod_set](const auto& request) {
-    return pod_set->sized->requests.Has(request.first);
+  return shape;
+}
+
+bool CanShareFlavors(const api::Catalog& catalog, const api::PodSet& granted,
+                     const api::SizedShape& sized) {
+  if (!granted.assignment) return false;
+  const bool alike = std::ranges::all_of(sized.requests, [&granted](const auto& request) {
+    return granted.sized->requests.Has(request.first);
   });
-  auto update = FlavorUpdate(*snapshot.catalog, *pod_set->assignment);
-  if (!alike || !update || FindConflict(*update, sized.shape)) return std::nullopt;
-  return std::move(update->node_selector);
+  const auto update = FlavorUpdate(catalog, *granted.assignment);
+  return alike && update && !FindConflict(*update, sized.shape);
 }
 
 }  // namespace quota

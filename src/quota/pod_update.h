@@ -27,9 +27,14 @@ std::expected<api::PodUpdate, Obstacle> UpdateFor(const api::Catalog& catalog,
 std::optional<std::string> FindConflict(const api::PodUpdate& update, const api::PodShape& shape,
                                         const api::GatedPod* gated = nullptr);
 
-// The node labels that keep pods of this shape on the base's flavors. None if they may, or must,
-// go elsewhere: a GPU executor cannot stay on a flavor without GPUs.
-std::optional<api::StringMap> BaseFlavorLabels(const Snapshot& snapshot, const api::Workload& base,
-                                               api::Role role, const api::SizedShape& sized);
+// `shape`, narrowed so that Kueue gives it these flavors as far as node labels can tell them from
+// the ClusterQueue's others. It is for a Workload's template only, and never reaches a pod.
+api::PodShape OnFlavors(const api::Catalog& catalog, std::string_view cluster_queue,
+                        const api::Assignment& assignment, api::PodShape shape);
+
+// Whether pods of this shape can run on the flavors of a grant. A GPU executor cannot stay on a
+// flavor without GPUs.
+bool CanShareFlavors(const api::Catalog& catalog, const api::PodSet& granted,
+                     const api::SizedShape& sized);
 
 }  // namespace quota

@@ -148,7 +148,13 @@ class Builder {
     if (workload.part != api::Part::kIncrement) return std::nullopt;
     const api::StringMap& flavors = pod_set.assignment->flavors;
     if (for_resize) {
-      if (!OnOtherFlavors(flavors, pool.flavors)) return std::nullopt;
+      // Kueue cannot be kept off a flavor whose nodes include the pod's own.
+      const auto there = FlavorUpdate(*snapshot_.catalog, *pod_set.assignment);
+      if (!OnOtherFlavors(flavors, pool.flavors) ||
+          (there && pool.update &&
+           std::ranges::includes(pool.update->node_selector, there->node_selector))) {
+        return std::nullopt;
+      }
       return "it is on another flavor than the pod that should grow";
     }
     if (std::ranges::contains(pods_, pool.name,
@@ -163,11 +169,6 @@ class Builder {
       if (auto conflict = FindConflict(*pool.update, pod_set.sized->shape)) return conflict;
     } else if (pool.update.error().lasting) {
       return pool.update.error().message;
-    }
-    if (attempt_.base && BaseFlavorLabels(snapshot_, *attempt_.base, role_, *pod_set.sized) &&
-        OnOtherFlavors(flavors, attempt_.base->Find(role_)->assignment->flavors)) {
-      return "it is on another flavor than the base; give the flavors different nodeLabels, or "
-             "set allowOtherFlavors";
     }
     return std::nullopt;
   }
@@ -194,6 +195,11 @@ class Builder {
         seating_.unseated.push_back(pod);
       }
     }
+    if (snapshot_.refused.empty()) return;
+    // A pod that cannot be written must not keep room from those that can.
+    std::ranges::stable_partition(seating_.waiting, [this](const PodPtr& pod) {
+      return !snapshot_.refused.contains(pod->meta.name);
+    });
   }
 
   const Snapshot& snapshot_;
@@ -215,9 +221,8 @@ bool Pool::Suits(const api::Pod& pod) const {
   for (const auto& [resource, amount] : room) {
     if (IsDevice(resource) && pod.Charge()[resource] == 0) return false;
   }
-  // An executor that we released elsewhere stays where it was put. A driver that slipped past the
-  // gate has no flavor's labels, and is too dear to lose for that.
-  return pod.pool.empty() || pod.role == api::Role::kDriver ||
+  // A pod that we released elsewhere stays where it was put.
+  return pod.pool.empty() || pod.unplaced ||
          std::ranges::includes(pod.sized->shape.node_selector, update->node_selector);
 }
 
@@ -237,6 +242,32 @@ Pool* Seating::FindRoom(const api::Pod& pod) {
 
 Seating Seat(const Snapshot& snapshot, const Attempt& attempt, api::Role role) {
   return Builder(snapshot, attempt, role).Run();
+}
+
+std::vector<std::pair<WorkloadPtr, std::int32_t>> FindSpare(
+    api::Role role, const std::vector<WorkloadPtr>& workloads, const std::vector<PodPtr>& pods) {
+  // By flavors, since an eviction wipes the updates of admission checks that a pool's name covers.
+  // So each set of flavors must cover all the pods. Kueue may count each pod, whatever its size.
+  const api::Resources one_pod{{kPods, 1}};
+  api::Resources used;
+  for (const PodPtr& pod : pods) used += pod->Charge() + one_pod;
+  std::map<api::StringMap, api::Resources> rooms;
+  std::vector<std::pair<WorkloadPtr, std::int32_t>> spare;
+  for (const WorkloadPtr& workload : workloads) {
+    const api::PodSet* pod_set = workload->Find(role);
+    if (pod_set == nullptr || !pod_set->assignment || !workload->active) continue;
+    api::Resources& room = rooms.try_emplace(pod_set->assignment->flavors, used * -1).first->second;
+    room += (UnitOf(*pod_set) + one_pod) * pod_set->Held();
+    spare.emplace_back(workload, 0);
+  }
+  for (auto& [workload, count] : spare) {
+    const api::PodSet& pod_set = *workload->Find(role);
+    const api::Resources unit = UnitOf(pod_set) + one_pod;
+    api::Resources& room = rooms[pod_set.assignment->flavors];
+    count = static_cast<std::int32_t>(std::min<std::int64_t>(pod_set.Held(), unit.TimesIn(room)));
+    room -= unit * count;
+  }
+  return spare;
 }
 
 }  // namespace quota

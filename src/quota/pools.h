@@ -49,4 +49,8 @@ struct Seating {
 
 Seating Seat(const Snapshot& snapshot, const Attempt& attempt, api::Role role);
 
+// How many of their pods these reserved Workloads could give back, and still cover `pods`.
+std::vector<std::pair<WorkloadPtr, std::int32_t>> FindSpare(
+    api::Role role, const std::vector<WorkloadPtr>& workloads, const std::vector<PodPtr>& pods);
+
 }  // namespace quota

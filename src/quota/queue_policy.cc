@@ -10,13 +10,6 @@
 namespace quota {
 namespace {
 
-using ByFlavor = api::ByName<api::Resources>;
-
-std::int64_t Amount(const ByFlavor& amounts, std::string_view flavor, std::string_view resource) {
-  const api::Resources* found = api::Find(amounts, flavor);
-  return found == nullptr ? 0 : (*found)[resource];
-}
-
 // An upper bound on what any cohort could lend.
 api::Resources AllShared(const api::Catalog& catalog, std::string_view flavor) {
   api::Resources total;
@@ -28,36 +21,6 @@ api::Resources AllShared(const api::Catalog& catalog, std::string_view flavor) {
   }
   for (const auto& [name, policy] : catalog.cohorts) add(policy);
   return total;
-}
-
-void AddUsage(const api::Workload& workload, ByFlavor& usage) {
-  for (const api::PodSet& pod_set : workload.pod_sets) {
-    if (!pod_set.assignment) continue;
-    const api::Resources held = pod_set.sized->requests * pod_set.Held();
-    for (const auto& [resource, flavor] : pod_set.assignment->flavors) {
-      usage[flavor] += api::Resources{{resource, held[resource]}};
-    }
-  }
-}
-
-bool Fits(const api::Resources& request, const api::QueuePolicy& policy, const ByFlavor& usage) {
-  return std::ranges::all_of(request, [&](const auto& entry) {
-    return !policy.Covers(entry.first) || std::ranges::any_of(policy.nominal, [&](const auto& on) {
-      return entry.second <= on.second[entry.first] - Amount(usage, on.first, entry.first);
-    });
-  });
-}
-
-bool IsGrowth(const api::Workload& workload) {
-  return workload.part == api::Part::kIncrement || workload.part == api::Part::kSlice;
-}
-
-bool HasWaitedSince(const api::Workload& workload, api::Time before) {
-  const api::Condition* reserved = workload.Find("QuotaReserved");
-  const api::Condition* requeued = workload.Find("Requeued");
-  return !IsGrowth(workload) && workload.active && !workload.meta.terminating &&
-         reserved != nullptr && reserved->since <= before &&
-         (requeued == nullptr || requeued->status == "True");
 }
 
 }  // namespace
@@ -79,6 +42,10 @@ std::expected<api::Priority, std::string> ResolvePriority(
   if (const auto name = api::Lookup(job.labels, names::kPriorityClassLabel); !name.empty()) {
     return of(catalog.workload_priority_classes, "WorkloadPriorityClass", name,
               fmt::format("label {}", names::kPriorityClassLabel));
+  }
+  if (catalog.workload_priority_classes.contains(names::kDefaultPriorityClass)) {
+    return of(catalog.workload_priority_classes, "WorkloadPriorityClass",
+              names::kDefaultPriorityClass, {});
   }
   for (const api::PodSet& pod_set : pod_sets) {
     const std::string& name = pod_set.sized->shape.priority_class;
@@ -117,33 +84,6 @@ std::optional<std::string> FindBeyondReach(const api::Catalog& catalog,
                        api::FormatAmount(resource, most));
   }
   return std::nullopt;
-}
-
-std::set<std::string> StarvedQueues(const api::Catalog& catalog,
-                                    const std::vector<WorkloadPtr>& workloads, api::Time before) {
-  api::ByName<ByFlavor> all;
-  api::ByName<ByFlavor> without_increments;
-  for (const WorkloadPtr& workload : workloads) {
-    if (!workload->Reserved()) continue;
-    AddUsage(*workload, all[workload->cluster_queue]);
-    if (workload->part == api::Part::kIncrement) continue;
-    AddUsage(*workload, without_increments[workload->cluster_queue]);
-  }
-  std::set<std::string> starved;
-  for (const WorkloadPtr& workload : workloads) {
-    if (workload->Reserved() || workload->Finished() || !HasWaitedSince(*workload, before))
-      continue;
-    const api::LocalQueue* local = catalog.FindLocalQueue(workload->meta.ns, workload->queue);
-    const api::QueuePolicy* policy = catalog.FindPolicy(workload->meta.ns, workload->queue);
-    if (policy == nullptr) continue;
-    // One that fits already waits for something else, and must not stop the queue's growth.
-    const api::Resources request = workload->Total();
-    if (!Fits(request, *policy, all[local->cluster_queue]) &&
-        Fits(request, *policy, without_increments[local->cluster_queue])) {
-      starved.insert(local->cluster_queue);
-    }
-  }
-  return starved;
 }
 
 }  // namespace quota

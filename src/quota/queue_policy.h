@@ -2,18 +2,17 @@
 #pragma once
 
 #include <expected>
-#include <set>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "api/catalog.h"
-#include "quota/actions.h"
-#include "quota/plan.h"
+#include "api/job.h"
 
 namespace quota {
 
-// In Kueue's order: the job's WorkloadPriorityClass, the first pod set's PriorityClass, the global
-// default, 0. The error names a missing class.
+// In Kueue's order: the job's WorkloadPriorityClass, the one named default, the first pod set's
+// PriorityClass, the global default, 0. The error names a missing class.
 std::expected<api::Priority, std::string> ResolvePriority(const api::Catalog& catalog,
                                                           const api::Job& job,
                                                           const std::vector<api::PodSet>& pod_sets);
@@ -24,10 +23,5 @@ std::optional<std::string> FindBeyondReach(const api::Catalog& catalog,
                                            std::string_view cluster_queue,
                                            const api::StringMap& flavors,
                                            const api::Resources& amount);
-
-// The ClusterQueues in which growth must stand back: a Workload has waited there since `before`,
-// and only increments keep it from fitting the nominal quota.
-std::set<std::string> StarvedQueues(const api::Catalog& catalog,
-                                    const std::vector<WorkloadPtr>& workloads, api::Time before);
 
 }  // namespace quota

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/names.h"
+#include "quota/driver.h"
 #include "quota/phases.h"
 #include "quota/queue_risks.h"
 
@@ -51,9 +52,9 @@ bool IsOver(Pass& pass) {
   if (!attempt.job && !attempt.orphaned) return true;
   const bool terminated = attempt.job && attempt.job->Terminated();
   if (!pass.IsCluster()) {
-    // The operator may keep the driver of a terminated application, running or still gated.
+    // The operator may keep the driver of a terminated application, running or not yet started.
     return !driver || driver->Finished() || driver->meta.terminating ||
-           (terminated && driver->gated);
+           (terminated && driver->phase == api::Phase::kPending);
   }
   if (terminated) return true;
   if (!attempt.Pods(Role::kDriver).empty() || !attempt.executors.empty()) return false;
@@ -85,6 +86,22 @@ void TidyWorkloads(Pass& pass) {
   }
 }
 
+void ReportLostPods(Pass& pass) {
+  for (const PodPtr& pod : pass.attempt.Released()) {
+    if (pod->lost_at) pass.Reached(*pod->lost_at);
+  }
+  const std::vector<PodPtr>& lost = pass.attempt.lost;
+  if (lost.empty()) return;
+  pass.outcome.notes.push_back(
+      {.reason = "PodStuckTerminating",
+       .message = fmt::format(
+           "Pod {}{} is still terminating long after its grace period, and no longer holds quota; "
+           "check its node and its finalizers",
+           std::ranges::min(lost, {}, [](const PodPtr& pod) { return pod->meta.name; })->meta.name,
+           lost.size() == 1 ? "" : fmt::format(", like {} more,", lost.size() - 1)),
+       .warning = true});
+}
+
 void ReportOverdraft(Pass& pass) {
   const std::int64_t pods = pass.report.overdraft;
   if (pods > 0) {
@@ -113,6 +130,7 @@ void WarnOfRiskyQueue(Pass& pass) {
 
 void SettleAttempt(Pass& pass) {
   const WorkloadPtr& base = pass.attempt.base;
+  FollowJobEdits(pass);
   if (LetThroughUnqueued(pass)) return;
   Tally(pass);
   TidyWorkloads(pass);
@@ -130,6 +148,7 @@ void SettleAttempt(Pass& pass) {
   } else {
     Run(pass);
   }
+  ReportLostPods(pass);
   ReportOverdraft(pass);
   WarnOfRiskyQueue(pass);
 }
@@ -166,7 +185,7 @@ std::string_view StateName(State state) {
 
 Outcome Settle(const Snapshot& snapshot, Memory memory, api::Time now) {
   Outcome outcome;
-  for (const Attempt& attempt : GroupAttempts(snapshot)) {
+  for (const Attempt& attempt : GroupAttempts(snapshot, now)) {
     Pass pass(snapshot, attempt, outcome, std::move(memory[attempt.id]), now);
     SettleAttempt(pass);
     Merge(outcome.report, std::move(pass.report));

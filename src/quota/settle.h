@@ -14,6 +14,7 @@
 #include "api/settings.h"
 #include "quota/actions.h"
 #include "quota/plan.h"
+#include "quota/starvation.h"
 
 namespace quota {
 
@@ -28,8 +29,9 @@ struct Snapshot {
   std::vector<WorkloadPtr> workloads;
   std::shared_ptr<const api::Catalog> catalog;
   api::Settings settings;
-  bool hold_growth = false;  // See StarvedQueues.
-  bool can_suspend = false;  // The job's CRD has spec.suspend.
+  std::shared_ptr<const Starved> starved;  // May be null.
+  bool can_suspend = false;                // The job's CRD has spec.suspend.
+  std::set<std::string> refused;           // The names of the objects whose last write was refused.
 
   // Answers to an Outcome's questions.
   api::SharedShape probed_executor;
@@ -41,6 +43,10 @@ struct AttemptMemory {
   std::map<std::string, api::Time> since;                     // By what is being timed.
   std::map<std::string, std::vector<api::Time>> spare_since;  // By pool; one entry a spare pod.
   std::optional<std::set<std::string>> waiting;  // The uids that the last call left at the gate.
+  // Gated executors that we deleted, and that Spark has until `replaced_by` to create again.
+  std::vector<PodPtr> replaced;
+  api::Time replaced_by;
+  std::int64_t demand = 0;  // The pods that waited before that.
   api::Time ask_after;
   int refused_increments = 0;
   std::int64_t last_increment = 0;

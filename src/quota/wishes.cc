@@ -40,7 +40,7 @@ bool TakeBackRefusedSize(Pass& pass, const PodPtr& pod) {
 }
 
 // Pods with this CPU and memory, where `pod` runs. A resize needs no more of its devices.
-Need RoomBeside(const PodPtr& pod, const Pool& pool, const api::Resources& size,
+Need RoomBeside(const Pass& pass, const PodPtr& pod, const Pool& pool, const api::Resources& size,
                 std::int64_t count) {
   const api::PodShape& real = pod->sized->shape;
   // Both are written out, even as 0, so that a LimitRange adds no default.
@@ -53,16 +53,19 @@ Need RoomBeside(const PodPtr& pod, const Pool& pool, const api::Resources& size,
       .node_selector = real.node_selector,
       .tolerations = real.tolerations};
   if (pool.topology) shape.topology[names::kUnconstrainedAnnotation] = "true";
+  shape = OnFlavors(*pass.snapshot.catalog, pass.attempt.base->cluster_queue,
+                    {.flavors = pool.flavors, .topology = pool.topology}, std::move(shape));
   return {.role = pod->role, .sized = api::Share(std::move(shape)), .count = count, .for_pod = pod};
 }
 
 // Pods of its present size pass any LimitRange, and can go back one by one after a decrease.
-Need WholePods(const PodPtr& pod, const Pool& pool, const api::Resources& missing) {
+Need WholePods(const Pass& pass, const PodPtr& pod, const Pool& pool,
+               const api::Resources& missing) {
   api::Resources unit = pod->sized->requests;
   for (const auto& [resource, amount] : missing) {
     if (unit[resource] == 0) unit.Set(resource, amount);
   }
-  return RoomBeside(pod, pool, unit, CountToCover(missing, unit));
+  return RoomBeside(pass, pod, pool, unit, CountToCover(missing, unit));
 }
 
 bool WasTurnedAway(const Pass& pass, const Pool& pool) {
@@ -141,13 +144,13 @@ std::vector<Need> ServeWishes(Pass& pass, Seating& seating, const std::vector<Po
     }
     api::Resources& left_over = coming[pool->name];
     if (!missing.FitsIn(left_over)) {
-      const Need whole = WholePods(pod, *pool, missing);
+      const Need whole = WholePods(pass, pod, *pool, missing);
       const api::Resources total = whole.sized->requests * whole.count;
       const bool may_fit = !WhyNever(pass, *pool, total);
       if (may_fit) needs.push_back(whole);
       // More memory must not depend on free CPU. Whichever request is admitted ends the other.
       const bool tight = !may_fit || (WasTurnedAway(pass, *pool) && total != missing);
-      if (tight) needs.push_back(RoomBeside(pod, *pool, missing, 1));
+      if (tight) needs.push_back(RoomBeside(pass, pod, *pool, missing, 1));
       left_over += tight ? missing : total;
     }
     left_over -= missing;

@@ -226,12 +226,12 @@ def test_an_admission_check_holds_the_cluster_and_its_updates_reach_the_pods(ns,
     assert [labels(pod).get("checked") for pod in cluster.running()] == ["yes", "yes"]
 
 
-def test_workers_that_slipped_past_the_gate_are_removed_from_the_top(ns, product):
+def test_workers_that_slipped_past_the_gate_are_removed_from_the_top(ns):
     ns.settings(overdraftDeadline="2s")
     ns.queue(cpu=3)
     cluster = ns.submit(autoscaled(1)).wait_running(1)
     ns.allow_overdraft(cluster)
-    with product.stopped():
+    with ns.unguarded():
         cluster.want(4)
         cluster.wait_running(4)
     cluster.wait_running(2, gated=2)

@@ -10,6 +10,7 @@ import pytest
 import yaml
 from admin_tools import json_lines, spark_kueue
 from harness import application, crds, elastic, wait_equal, wait_for
+from harness.kueue import UNSEEN_BY_KUEUE
 from harness.objects import merged
 from harness.product import NAMESPACE, WEBHOOKS
 
@@ -140,10 +141,15 @@ def test_a_missing_right_of_ours(ns, api, undo):
     expect(ns, "rbac", "patch pods/resize")
 
 
-def test_a_driver_that_may_not_drop_or_resize_executors(ns):
+def test_a_driver_that_may_not_resize_executors(ns):
     conf = {"spark.kubernetes.authenticate.driver.serviceAccountName": "spark", "spark.plugins": RESIZE_PLUGIN}
     ns.submit(elastic("etl", conf=conf))
-    expect(ns, "driver-rbac", f"{ns.name}/spark", "deletecollection pods", "driverServiceAccounts", "pods/resize")
+    expect(ns, "driver-rbac", f"{ns.name}/spark", "pods/resize")
+
+
+def test_nothing_gates_pods_in_an_outage(ns, api):
+    api.patch(ns.namespace, {"metadata": {"labels": {UNSEEN_BY_KUEUE: ""}}})
+    expect(ns, "webhooks", "outside their quota", "integrations.frameworks", result="warning")
 
 
 def test_a_bad_setting(ns):

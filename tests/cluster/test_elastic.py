@@ -464,7 +464,7 @@ def test_pods_that_spark_has_written_off_do_not_become_failed_executors(ns):
     conf = {"spark.dynamicAllocation.executorIdleTimeout": "2s"}
     job = ns.submit(elastic("etl", conf=conf, executors=6)).wait_running(1, gated=5)
     job.want(3)
-    wait_equal(lambda: sum("stand-in/written-off" in annotations(pod) for pod in job.executors()), 3)
+    wait_for(lambda: any("stand-in/written-off" in annotations(pod) for pod in ns.history("Pod")))
 
     queue.set_quota(16)
     job.wait_running(3, gated=0)
@@ -474,20 +474,36 @@ def test_pods_that_spark_has_written_off_do_not_become_failed_executors(ns):
     assert all(phase(pod) != "Failed" for pod in ns.history("Pod"))
 
 
+def test_executors_that_spark_has_dropped_stop_counting_as_demand_with_no_grant(ns):
+    ns.queue(cpu=2)
+    conf = {"spark.dynamicAllocation.executorIdleTimeout": "2s"}
+    job = ns.submit(elastic("etl", conf=conf, executors=6)).wait_running(1, gated=5)
+    (increment,) = wait_for(job.increments)
+    first = uids(job.gated())
+    wait_for(lambda: len(now := uids(job.gated())) == 5 and not now & first)
+    assert uids(job.increments()) == {uid(increment)}, "a request that Spark still stands behind keeps its place"
+
+    job.want(3)
+    wait_equal(lambda: [pod_sets(each)["executor"] for each in job.increments()], [2])
+    job.want(1)
+    wait_for(lambda: not job.gated() and not job.increments())
+    assert job.failures() == 0
+
+
 # Outages.
 
 
-def slip_past_the_gate(job, product, executors):
-    with product.stopped():
+def slip_past_the_gate(ns, job, executors):
+    with ns.unguarded():
         job.want(executors)
         job.wait_running(executors)
 
 
-def test_pods_that_slipped_past_the_gate_are_charged_where_there_is_room(ns, product):
+def test_pods_that_slipped_past_the_gate_are_charged_where_there_is_room(ns):
     queue = ns.queue()
     job = ns.submit(elastic("etl")).wait_running(1)
     ns.allow_overdraft(job, reported_as=None)
-    slip_past_the_gate(job, product, 4)
+    slip_past_the_gate(ns, job, 4)
     before = uids(job.running())
     queue.wait_usage(5)
     wait_for(lambda: all("spark-kueue/pool" in labels(pod) for pod in job.pods()))
@@ -500,7 +516,7 @@ def test_pods_that_slipped_past_the_gate_of_a_full_queue_are_reported_and_remove
     job = ns.submit(elastic("etl")).wait_running(1)
     first = uids(job.pods())
     ns.allow_overdraft(job)
-    slip_past_the_gate(job, product, 4)
+    slip_past_the_gate(ns, job, 4)
     queue.wait_usage(3)
     wait_equal(lambda: product.metric("overdraft_pods", namespace=ns.name), 2)
     assert product.metric("overdrafts_total") == 1
@@ -513,12 +529,12 @@ def test_pods_that_slipped_past_the_gate_of_a_full_queue_are_reported_and_remove
     assert product.metric("overdraft_pods", namespace=ns.name) == 0
 
 
-def test_a_driver_that_slipped_past_the_gate_is_never_deleted(ns, hand, product):
+def test_a_driver_that_slipped_past_the_gate_is_never_deleted(ns, hand):
     ns.settings(overdraftDeadline="1s")
     queue = ns.queue(cpu=0)
     job = ns.submit(elastic("etl"))
     ns.allow_overdraft(job)
-    with product.stopped():
+    with ns.unguarded():
         driver = hand.run(hand.create_driver(job))
         executor = hand.run(hand.create_executor(driver))
     wait_for(lambda: is_deleting(ns.api.refresh(executor)))

@@ -2,12 +2,10 @@
 
 import contextlib
 
-from harness import elastic, wait_for
-from harness.auditor import audit
+from harness import elastic
 from harness.faults import FaultRun
-from harness.faults.verdict import lost_drivers, without_slipped_pods
-from harness.objects import is_released, name
-from harness.resizing import resize
+from harness.faults.verdict import lost_drivers
+from harness.objects import name
 
 
 def test_the_promises_hold_under_faults(private_cluster, pytestconfig):
@@ -25,23 +23,11 @@ def test_the_promises_hold_under_faults(private_cluster, pytestconfig):
             print(f"{what}: {figure}")
 
 
-def test_the_verdict_excuses_what_slipped_and_blames_the_rest(ns, hand, product):
+def test_the_verdict_blames_a_driver_that_stops_unasked(ns, hand):
     ns.queue()
     job = ns.submit(elastic("etl"))
-    ns.allow_overdraft(job, reported_as=None)
-    driver = hand.create_driver(job)
-    wait_for(lambda: is_released(job.driver()))
-    driver = hand.run(driver)
-    with product.stopped():
-        assert resize(ns.api, driver, cpu=3) is None
-        hand.create_executors(driver, 2)
-        changes = ns.cluster.history.changes(ns.name)
-    assert {excess.cause for excess in audit(changes)} == {"resized", "created"}
-    assert not audit(without_slipped_pods(changes))
-    # Without its Workload, the release of the driver is our own doing.
-    pods = [change for change in changes if change[0]["kind"] == "Pod"]
-    assert [excess.cause for excess in audit(without_slipped_pods(pods))] == ["released"]
-
+    driver = hand.run(hand.create_driver(job))
+    changes = ns.cluster.history.changes(ns.name)
     assert not lost_drivers(changes, disturbed=set())
     changes.append((driver, True))
     assert lost_drivers(changes, disturbed=set()) == [name(driver)]

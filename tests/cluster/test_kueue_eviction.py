@@ -85,16 +85,6 @@ def test_a_cluster_keeps_its_workload_over_an_eviction(ns):
     assert [uid(workload) for workload in cluster.workloads()] == [uid(base)]
 
 
-def test_an_application_that_never_restarts_is_warned_and_then_fails_and_frees_everything(ns):
-    ns.queue(cpu=3, preempt=True)
-    victim = ns.submit(application("victim", 2)).wait_running(2)
-    assert any("restartPolicy" in warning for warning in victim.warnings), victim.warnings
-    preemptor(ns, 3).wait_running(2)
-    victim.wait_state("ResourceReleased")
-    assert "Failed" in victim.states()
-    assert not victim.base()
-
-
 @each_kind_of_job
 @pytest.mark.parametrize("stopped", ["ClusterQueue", "LocalQueue"])
 def test_draining_a_queue_stops_its_jobs_and_resuming_it_starts_them(ns, stopped, make):

@@ -1,7 +1,19 @@
 """ResourceFlavors: their node labels and tolerations on pods, and the flavors that growth may use."""
 
+import pytest
 from harness import application, elastic, stays, wait_for
-from harness.objects import annotations, condition, is_gated, labels, name, role, uid
+from harness.objects import (
+    annotations,
+    condition,
+    is_admitted,
+    is_gated,
+    is_running,
+    labels,
+    name,
+    role,
+    uid,
+    with_condition,
+)
 from harness.scenes import each_kind_of_job, selector
 
 SPOT = {"key": "example.com/spot", "operator": "Equal", "value": "true", "effect": "NoSchedule"}
@@ -79,11 +91,75 @@ def test_growth_keeps_to_the_flavor_of_the_base(ns):
 def test_growth_keeps_to_it_even_where_the_other_flavor_has_different_label_keys(ns):
     queue = two_pools(ns, 2, 20, disk="ssd")
     job = ns.submit(elastic("etl", executors=3))
-    # Kueue 0.17 leaves the increment pending. Later ones admit it on the other flavor, and we give it back.
     job.wait_event("ExecutorsWaiting")
     job.wait_running(1, gated=2)
     queue.wait_usage(2)
     assert [selector(pod) for pod in job.released()] == [{"pool": "small"}]
+
+
+def base_on_the_later_flavor(ns, first, second, **options):
+    """The first flavor is full while the job is admitted, and has room afterwards."""
+    flavors = {ns.flavor("first", nodeLabels=first): 8, ns.flavor("second", nodeLabels=second): 100}
+    queue = ns.queue(flavors=flavors)
+    blocker = ns.submit(application("blocker", 7, executors=0)).wait_running(0)
+    job = ns.submit(elastic("etl", **options)).wait_running(options.get("minimum", 1))
+    blocker.delete()
+    queue.wait_usage(1 + len(job.running()))
+    return queue, job
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "selectors"),
+    [
+        ({"pool": "spot"}, {}, [{}] * 6),
+        ({"disk": "ssd"}, {"pool": "a"}, [{"pool": "a"}] * 6),
+        ({"pool": "a", "disk": "ssd"}, {"pool": "a"}, [{"pool": "a"}] * 6),
+        # Kueue cannot be kept off these, so the executors run where it has granted.
+        ({}, {"pool": "a"}, [{"pool": "a"}] + [{}] * 5),
+        ({"pool": "a"}, {"pool": "a", "disk": "ssd"}, [{"pool": "a", "disk": "ssd"}] + [{"pool": "a"}] * 5),
+    ],
+    ids=["unlabelled-base", "other-keys", "narrower", "unlabelled-other", "wider"],
+)
+def test_growth_goes_on_whatever_labels_an_earlier_flavor_has(ns, first, second, selectors):
+    queue, job = base_on_the_later_flavor(ns, first, second)
+    job.want(6)
+    assert [selector(pod) for pod in job.wait_running(6).running()] == selectors
+    assert not any("affinity" in pod["spec"] for pod in job.pods())
+    queue.wait_usage(7)
+
+
+def test_an_orphan_on_an_unlabelled_flavor_keeps_its_executors(ns):
+    ns.settings(overdraftDeadline="2s")
+    queue, job = base_on_the_later_flavor(ns, {"pool": "spot"}, {}, minimum=2)
+    ns.allow_overdraft(job, reported_as=None)
+    pods, base = {uid(pod) for pod in job.pods()}, job.base()
+    job.delete("Orphan")
+    wait_for(lambda: not job.get())
+    # As Kueue does from 0.18.
+    conditions = with_condition(ns.api.refresh(base), "Finished", True, reason="OwnerNotFound", message="No owner")
+    ns.api.patch(base, {"status": {"conditions": conditions}}, "status")
+
+    new = wait_for(lambda: next((w for w in ns.list("Workload") if is_admitted(w) and uid(w) != uid(base)), None))
+    assignments = new["status"]["admission"]["podSetAssignments"]
+    assert {each["flavors"]["cpu"] for each in assignments} == {ns.unique("second")}
+    stays(lambda: {uid(pod) for pod in job.pods() if is_running(pod)} == pods, 4)
+    queue.wait_usage(3)
+
+
+def test_a_starved_job_holds_growth_only_where_it_lacks_quota(ns):
+    ns.settings(holdGrowthAfter="1s")
+    two_pools(ns, 4, 20)
+
+    def on(pool):
+        return {"spark.kubernetes.node.selector.pool": pool}
+
+    rival = ns.submit(elastic("rival", conf=on("small"), executors=3)).wait_running(3)
+    other = ns.submit(elastic("other", conf=on("large"))).wait_running(1)
+    ns.submit(application("starved", 1, conf=on("small"))).wait_pending()
+    rival.want(4)
+    rival.wait_event("ExecutorsWaiting", "held back")
+    other.want(5)
+    other.wait_running(5)
 
 
 def test_the_admin_can_let_growth_use_other_flavors(ns):

@@ -101,3 +101,11 @@ def test_a_missing_class_of_the_executors_is_named_before_the_driver_starts(ns):
 
     pod_class(ns, "late", 5)
     job.wait_running(1)
+
+
+def test_a_job_with_no_priority_label_gets_the_class_named_default(ns):
+    ns.queue()
+    ns.create({"kind": "WorkloadPriorityClass", "metadata": {"name": "default"}, "value": 7})
+    job = ns.submit(application("etl", 1))
+    wait_equal(lambda: job.wait_base()["spec"]["priority"], 7)
+    assert job.base()["spec"]["priorityClassRef"]["name"] == "default"

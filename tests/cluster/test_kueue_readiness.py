@@ -1,11 +1,11 @@
 """The condition PodsReady, and what Kueue's waitForPodsReady does with it."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from itertools import groupby
 
 import pytest
 from harness import application, elastic, spark_cluster, stays, wait_equal, wait_for
-from harness.objects import condition, dig, is_gated, is_true, uid
+from harness.objects import condition, dig, is_gated, is_true, uid, with_condition
 from harness.scenes import (
     JOBS,
     each_kind_of_job,
@@ -133,3 +133,29 @@ def test_block_admission_holds_others_only_until_the_base_is_ready(ns, kueue):
     slow.steer(executor_start=None)
     other.wait_running(1)
     assert not evictions(ns, slow)
+
+
+def test_a_driver_that_works_without_executors_is_ready_after_a_minute(ns, hand):
+    ns.queue()
+    job = ns.submit(application("etl", 2))
+    driver = hand.run(hand.create_driver(job))
+    wait_equal(lambda: readiness(job), "WaitForStart")
+    stays(lambda: readiness(job) == "WaitForStart", 1)
+
+    nearly = (datetime.now(UTC) - timedelta(seconds=58)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    ns.api.patch(
+        driver, {"status": {"conditions": with_condition(driver, "Ready", True, lastTransitionTime=nearly)}}, "status"
+    )
+    wait_equal(lambda: readiness(job), "Started")
+    hand.run(hand.create_executor(driver), ready=False)
+    wait_equal(lambda: readiness(job), "WaitForRecovery")
+
+
+def test_a_driver_that_works_on_after_its_executors_have_ended_is_not_evicted(ns, kueue):
+    wait_for_pods(kueue, recovery="2s")
+    ns.queue()
+    job = ns.submit(application("etl", 2)).wait_running(2)
+    wait_equal(lambda: readiness(job), "Started")
+    job.want(0)
+    job.wait_running(0)
+    stays(lambda: readiness(job) in ("Started", "Recovered") and not evictions(ns, job), 4)

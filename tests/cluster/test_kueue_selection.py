@@ -1,12 +1,13 @@
 """Which jobs are queued and where, that Kueue charges them once, and the events that they get."""
 
+import json
 import subprocess
 
 import pytest
 import yaml
 from harness import ApiError, application, stays, wait_equal, wait_for
 from harness.files import ROOT
-from harness.objects import QUEUE, QUEUED, gates, job_of, labels, name, uid
+from harness.objects import QUEUE, QUEUED, gates, job_of, labels, merged, name, uid
 from harness.product import NAMESPACE, WEBHOOKS
 from harness.scenes import JOBS, Check, each_kind_of_job, preemptor
 
@@ -217,3 +218,15 @@ def test_an_application_gets_kueues_usual_events(ns):
     preemptor(ns, 3)
     job.wait_event("Stopped", "Preempted")
     job.wait_event("FinishedWorkload")
+
+
+def test_a_manifest_that_got_the_default_queue_can_replace_its_job(ns):
+    ns.queue("default")
+    manifest = merged(application("etl", 2, queue=None), {"metadata": {"namespace": ns.name}})
+    job = ns.submit(manifest).wait_running(2)
+    job.wait_state("RunningHealthy")
+    before = job.get()
+    wait_for(lambda: ns.cluster.kubectl("replace", "-f", "-", stdin=json.dumps(manifest)).returncode == 0)
+    after = job.get()
+    assert (after["spec"], after["metadata"]["labels"]) == (before["spec"], before["metadata"]["labels"])
+    job.wait_running(2)

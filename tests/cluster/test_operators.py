@@ -66,7 +66,7 @@ class TestRelease100:
     @pytest.mark.parametrize("kind", ["fixed", "elastic"])
     def test_a_restart_frees_the_quota_and_queues_behind_those_who_waited(self, ns, kind):
         queue = ns.queue(cpu=3, queueingStrategy="StrictFIFO")
-        job = ns.submit(JOBS[kind]("etl")).wait_running(2)
+        job = ns.submit(JOBS[kind]("etl", restart="OnFailure")).wait_running(2)
         other = ns.submit(application("other", 2))
         other.wait_pending()
         driver = job.driver()
@@ -81,7 +81,7 @@ class TestRelease100:
 
     def test_attempts_that_share_a_driver_name_and_an_id_are_told_apart(self, ns):
         queue = ns.queue(cpu=3)
-        job = ns.submit(JOBS["elastic"]("etl", conf={"spark.app.id": "same"})).wait_running(2)
+        job = ns.submit(JOBS["elastic"]("etl", restart="OnFailure", conf={"spark.app.id": "same"})).wait_running(2)
         for _ in range(2):
             driver = job.driver()
             job.finish(1)
@@ -121,7 +121,7 @@ class TestRelease100:
 
     def test_drivers_that_are_created_at_once_are_not_refused_for_kueues_stale_cache(self, ns):
         ns.queue(cpu=10)
-        jobs = [ns.submit(application(f"etl-{number}", 1, impatient=True)) for number in range(5)]
+        jobs = [ns.submit(application(f"etl-{number}", 1)) for number in range(5)]
         for job in jobs:
             job.wait_running(1)
 

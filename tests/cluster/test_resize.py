@@ -562,25 +562,25 @@ def test_the_eviction_of_a_resize_spares_a_driver_that_was_always_larger_than_it
 
 
 @pytest.mark.parametrize("part", ["driver", "executor"])
-def test_a_resize_during_an_outage_is_charged_where_there_is_room(ns, api, product, part):
+def test_a_resize_that_got_past_us_is_charged_where_there_is_room(ns, api, part):
     ns.queue()
     job, executor = start(ns)
     pod = job.driver() if part == "driver" else executor
     ns.allow_overdraft(job, reported_as=None)
-    with product.stopped():
+    with ns.unguarded():
         assert resize(api, pod, cpu=3) is None
     wait_for(lambda: job.held() >= 4)
     stays(lambda: is_running(api.refresh(pod)) and size(api, pod) == 3, seconds=1)
 
 
 @pytest.mark.parametrize("part", ["driver", "executor"])
-def test_a_resize_during_an_outage_on_a_full_queue_is_settled_but_costs_no_driver(ns, api, product, part):
+def test_a_resize_that_got_past_us_in_a_full_queue_is_settled_but_costs_no_driver(ns, api, part):
     ns.settings(overdraftDeadline="2s")
     queue = ns.queue(cpu=2)
     job, executor = start(ns)
     driver = job.driver()
     ns.allow_overdraft(job)
-    with product.stopped():
+    with ns.unguarded():
         assert resize(api, driver if part == "driver" else executor, cpu=3) is None
     job.wait_event("OverdraftSettled")
     job.wait_running(1)

@@ -100,6 +100,7 @@ def test_the_gate_and_the_marks_of_a_pod_cannot_be_edited(full, tenant, product,
     edits = [
         (waiting, {"spec": {"schedulingGates": None}}, GATE),
         (waiting, [{"op": "remove", "path": "/spec/schedulingGates/0"}], GATE),
+        (running, metadata(labels={"spark-kueue/unplaced": "true"}), "spark-kueue/*"),
         (waiting, {"metadata": {"labels": {QUEUED: None}}, "spec": {"schedulingGates": None}}, "spark-kueue"),
         (waiting, metadata(labels={POOL: labels(running)[POOL]}), "spark-kueue/*"),
         (running, metadata(labels={POOL: None}), "spark-kueue/*"),

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -232,3 +233,11 @@ def test_uninstall_needs_no_replica_and_a_later_install_counts_the_survivors(pri
     job.want(5)
     job.wait_running(4, gated=1)
     assert pods < {uid(pod) for pod in job.pods()}
+
+    findings = json_lines(spark_kueue(cluster, "doctor", "-o", "json", check=False))
+    (fix,) = (each["fix"] for each in findings if each["check"] == "webhook-order")
+    assert cluster.kubectl(*shlex.split(fix)[1:]).returncode == 0
+    assert (
+        "matchConditions"
+        not in cluster.kubectl("get", "mutatingwebhookconfiguration", shlex.split(fix)[3], "-oyaml").stdout
+    )

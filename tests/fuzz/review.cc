@@ -49,11 +49,18 @@ std::vector<webhook::Hook> MakeHooks() {
         return webhook::CheckJob(review, kSettings, kCatalog, lookups);
       },
       webhook::GatePod,
+      [](const Review& review) {
+        return webhook::ClaimExecutor(review, [&review](std::string_view, std::string_view) {
+          return api::Pod{.meta = {.uid = api::FindPodOwner(review.object)["uid"].String()},
+                          .role = api::Role::kDriver,
+                          .queued = true};
+        });
+      },
       webhook::ClaimStatefulSet,
       [owner](const Review& review) { return webhook::ShapeBase(review, owner, kCatalog); },
       [owner](const Review& review) { return webhook::CheckBase(review, owner); },
       [record](const Review& review) { return webhook::CheckResize(review, api::Time(), record); },
-      [](const Review& review) { return webhook::CarryExecutorStatus(review, kSettings); }};
+      [](const Review& review) { return webhook::MutateStatus(review, kSettings); }};
 }
 
 // The patch that the API server would apply, or an empty one.

@@ -14,6 +14,10 @@ bool WritesPod(const quota::Change& change) {
   return std::visit([](const auto& each) { return requires { each.pod; }; }, change);
 }
 
+bool WritesJob(const quota::Change& change) {
+  return std::visit([](const auto& each) { return requires { each.job; }; }, change);
+}
+
 template <typename Ptr>
 bool IsAt(const Ptr& object, const api::Meta& meta) {
   return object && object->meta.version == meta.version;
@@ -41,6 +45,7 @@ struct ApiServer::Applier {
                                  release.update.node_selector.end());
       pod.sized = api::Share(std::move(shape));
       pod.pool = api::Lookup(release.update.labels, names::kPoolLabel);
+      pod.unplaced = pod.unplaced || release.update.labels.contains(names::kUnplacedLabel);
       pod.gated = nullptr;
     });
   }
@@ -56,8 +61,10 @@ struct ApiServer::Applier {
     size.wish.reset();
     server.pods.Update(*clear.pod, [&size](api::Pod& pod) { SetSize(pod, size); });
   }
-  // The models have no operator 1.1 and no retention policy.
-  void operator()(const quota::SuspendJob& /*suspend*/) const { std::abort(); }
+  void operator()(const quota::EditJob& edit) const {
+    server.jobs.Update(*edit.job, [&edit](api::Job& job) { ApplyEdit(edit, job); });
+  }
+  // The models have no retention policy.
   void operator()(const quota::DeleteJob& /*remove*/) const { std::abort(); }
 
   void Replace(const api::Workload& after) const {
@@ -69,6 +76,7 @@ bool ApiServer::Apply(const quota::Change& change) {
   const api::Meta& target = quota::Target(change);
   const bool passes = std::holds_alternative<quota::CreateWorkload>(change)
                           ? !workloads.Get(target.name)
+                      : WritesJob(change) ? IsAt(jobs.Get(target.name), target)
                       : WritesPod(change) ? IsAt(pods.Get(target.name), target)
                                           : IsAt(workloads.Get(target.name), target);
   if (passes) std::visit(Applier{*this}, change);
@@ -80,13 +88,18 @@ bool ApiServer::CacheShows(const quota::Change& change) const {
   if (std::holds_alternative<quota::CreateWorkload>(change)) {
     return workloads.Cached(target.name) || !workloads.Get(target.name);
   }
+  if (WritesJob(change)) return !IsAt(jobs.Cached(target.name), target);
   return WritesPod(change) ? !IsAt(pods.Cached(target.name), target)
                            : !IsAt(workloads.Cached(target.name), target);
 }
 
 void ApiServer::Delete(const api::Pod& pod) {
   if (pod.phase != api::Phase::kRunning) return pods.Erase(pod.meta.name);
-  if (!pod.meta.terminating) pods.Update(pod, [](api::Pod& each) { each.meta.terminating = true; });
+  if (pod.meta.terminating) return;
+  pods.Update(pod, [this](api::Pod& each) {
+    each.meta.terminating = true;
+    each.lost_at = now + std::chrono::minutes(1);
+  });
 }
 
 void ApiServer::Delete(const api::Workload& workload) {
@@ -112,7 +125,7 @@ int ApiServer::Held(const std::string& job) const {
 int ApiServer::Used(const std::string& job) const {
   int used = 0;
   for (const auto& [name, pod] : pods.stored()) {
-    if (pod->job_name == job && pod->Released()) used += Cpus(pod->Charge());
+    if (pod->job_name == job && Counts(*pod)) used += Cpus(pod->Charge());
   }
   return used;
 }
@@ -128,10 +141,41 @@ int HeldBy(const api::Workload& workload) {
   return held;
 }
 
+void ApplyEdit(const quota::EditJob& edit, api::Job& job) {
+  api::JobEdits& edits = job.edits;
+  switch (edit.edit) {
+    case api::JobEdit::kSuspend:
+    case api::JobEdit::kResume:
+      job.suspended = edit.edit == api::JobEdit::kSuspend;
+      edits.suspended = edit.attempt;
+      break;
+    case api::JobEdit::kHoldEnd:
+      edits.evicted = edit.attempt;
+      break;
+    case api::JobEdit::kLendRestart:
+      edits.restart_lent = true;
+      break;
+    case api::JobEdit::kEndEviction:
+      edits = {.suspended = edits.suspended, .timed_out = edits.timed_out};
+      break;
+    case api::JobEdit::kTimeOut:
+      edits.timed_out = edit.attempt;
+      break;
+    case api::JobEdit::kEndTimeOut:
+      edits.timed_out.clear();
+      break;
+  }
+}
+
 std::string Describe(const quota::Change& change) {
+  if (const auto* edit = std::get_if<quota::EditJob>(&change)) {
+    constexpr std::array kEdits{"suspend",      "resume",   "hold",       "lend",
+                                "end eviction", "time out", "end timeout"};
+    return kEdits.at(static_cast<std::size_t>(edit->edit)) + (" " + edit->job->meta.name);
+  }
   constexpr std::array<const char*, std::variant_size_v<quota::Change>> kVerbs{
-      "create", "edit",   "status", "delete",  "unfinalize", "release",
-      "delete", "resize", "unwish", "suspend", "delete"};
+      "create", "edit",   "status", "delete", "unfinalize", "release",
+      "delete", "resize", "unwish", "edit",   "delete"};
   return kVerbs[change.index()] + (" " + quota::Target(change).name);
 }
 

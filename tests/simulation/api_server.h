@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 
 #include "tests/simulation/objects.h"
@@ -80,6 +81,8 @@ class ApiServer {
   Collection<api::Pod> pods{version};
   Collection<api::Workload> workloads{version};
 
+  std::set<std::string> on_lost_nodes;  // The uids of pods that no kubelet will remove.
+
   // False for a conflict: the object has changed since the decision.
   bool Apply(const quota::Change& change);
   // Whether the cache has moved past the version that the change was decided on.
@@ -90,6 +93,10 @@ class ApiServer {
   void Delete(const api::Workload& workload);
   void DeliverAll();
 
+  // Released, and not long past its grace period.
+  [[nodiscard]] bool Counts(const api::Pod& pod) const {
+    return pod.Released() && (!pod.lost_at || now < *pod.lost_at);
+  }
   // In CPUs, and counted without the ledger's help.
   [[nodiscard]] int Held(const std::string& job) const;
   [[nodiscard]] int Used(const std::string& job) const;
@@ -101,6 +108,7 @@ class ApiServer {
 // The CPUs that Kueue counts for a Workload.
 int HeldBy(const api::Workload& workload);
 
+void ApplyEdit(const quota::EditJob& edit, api::Job& job);
 std::string Describe(const quota::Change& change);
 // A line for each pod and Workload, by name.
 std::map<std::string, std::string> Summarize(const ApiServer& server);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "quota/queue_policy.h"
+#include "quota/starvation.h"
 
 namespace sim {
 
@@ -44,11 +44,11 @@ void Controller::Reconcile(const SparkJob& job) {
   snapshot.key = job.key();
   snapshot.job = server_.jobs.Cached(name);
   snapshot.plan = snapshot.job ? job.plan() : nullptr;
-  snapshot.hold_growth = hold_growth_;
+  snapshot.starved = starved_;
   snapshot.pods.clear();
   snapshot.workloads.clear();
   std::vector<std::string> versions{snapshot.job ? snapshot.job->meta.version : "",
-                                    hold_growth_ ? "held" : ""};
+                                    std::to_string(sweeps_that_changed_)};
   for (const auto& [key, pod] : server_.pods.cached()) {
     if (pod->job_name == name) versions.push_back(snapshot.pods.emplace_back(pod)->meta.version);
   }
@@ -93,7 +93,7 @@ void Controller::Reject(std::size_t index) {
 void Controller::Crash() {
   jobs_.clear();
   in_flight_.clear();
-  hold_growth_ = false;
+  starved_ = std::make_shared<const quota::Starved>();
   server_.pods.Deliver();
   server_.workloads.Deliver();
 }
@@ -101,9 +101,11 @@ void Controller::Crash() {
 void Controller::SweepForStarvation() {
   std::vector<quota::WorkloadPtr> workloads;
   for (const auto& [name, workload] : server_.workloads.cached()) workloads.push_back(workload);
-  hold_growth_ = !quota::StarvedQueues(*common_.catalog, workloads,
-                                       server_.now - common_.settings.hold_growth_after)
-                      .empty();
+  quota::Starved starved = quota::FindStarved(*common_.catalog, workloads,
+                                              server_.now - common_.settings.hold_growth_after);
+  if (starved == *starved_) return;
+  starved_ = std::make_shared<const quota::Starved>(std::move(starved));
+  ++sweeps_that_changed_;
 }
 
 std::optional<api::Time> Controller::NextWake() const {

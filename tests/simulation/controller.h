@@ -33,7 +33,7 @@ class Controller {
     return jobs_[job.key().name].report;
   }
   [[nodiscard]] std::optional<api::Time> NextWake() const;
-  [[nodiscard]] bool holds_growth() const { return hold_growth_; }
+  [[nodiscard]] bool holds_growth() const { return !starved_->empty(); }
 
  private:
   struct JobState {
@@ -49,7 +49,8 @@ class Controller {
   SettleFunction settle_;
   std::map<std::string, JobState> jobs_;
   std::vector<quota::Change> in_flight_;
-  bool hold_growth_ = false;
+  std::shared_ptr<const quota::Starved> starved_ = std::make_shared<const quota::Starved>();
+  int sweeps_that_changed_ = 0;
 };
 
 // The name of the job that a change is for.

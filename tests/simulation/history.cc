@@ -42,7 +42,8 @@ class History {
       : dice_(seed),
         keeps_log_(keeps_log),
         kueue_(server_, MakeQueue()),
-        controller_(server_, MakeCatalog(kueue_.queue().flavors), MakeSettings(), settle),
+        controller_(server_, MakeCatalog(kueue_.queue().flavors, kueue_.queue().labels),
+                    MakeSettings(), settle),
         outages_(dice_.OneIn(3)),
         meddling_(dice_.OneIn(3)),
         resizes_(dice_.OneIn(3)) {
@@ -68,7 +69,17 @@ class History {
     Kueue::Queue queue{.flavors = {{"a", dice_.Between(4, 9)}},
                        .preempts = !dice_.OneIn(4),
                        .has_check = dice_.OneIn(5)};
-    if (dice_.OneIn(3)) queue.flavors["b"] = dice_.Between(2, 5);
+    if (dice_.OneIn(2)) return queue;
+    queue.flavors["b"] = dice_.Between(2, 8);
+    const api::StringMap ssd{{"disk", "ssd"}};
+    const std::array<NodeLabels, 7> layouts{{{},
+                                             {{"a", {}}},
+                                             {{"b", {}}},
+                                             {{"a", {}}, {"b", {}}},
+                                             {{"b", ssd}},
+                                             {{"b", {{"zone", "a"}, {"disk", "ssd"}}}},
+                                             {{"a", {{"zone", "b"}, {"disk", "ssd"}}}}}};
+    queue.labels = layouts[dice_.Index(layouts.size())];
     return queue;
   }
 
@@ -157,8 +168,11 @@ class History {
     } else if (roll == 10 && resizes_) {
       job.executor_cpus = dice_.Between(1, 2);
       Excused(job).mixed_sizes = true;
-    } else if (roll > 10 && roll < 16 && resizes_ && pod && pod->Released()) {
+    } else if (roll > 10 && roll < 15 && resizes_ && pod && pod->Released()) {
       Resize(*pod);
+    } else if (roll == 15 && pod) {
+      Log("the node of {} is lost", pod->meta.name);
+      server_.on_lost_nodes.insert(pod->meta.uid);
     } else if (roll == 16 && outages_) {
       job.webhook_is_down = Excused(job).overdraft = true;
     } else if (roll > 16 && meddling_) {
@@ -238,10 +252,11 @@ class History {
 
   void Rest() {
     Log("rest");
+    for (SparkJob& job : jobs_) job.pods_age = false;
     for (int round = 0; round < kMostRounds && !broken_; ++round) {
       if (Round()) continue;
       const auto wake = controller_.NextWake();
-      if (!wake) return;
+      if (!wake || *wake > server_.now + 24h) return;
       server_.now = std::max(server_.now, *wake);
     }
     Note("it never comes to rest");
@@ -249,6 +264,7 @@ class History {
 
   void EndAll() {
     Log("end all");
+    server_.on_lost_nodes.clear();
     // Those that run make room for those that wait. One that can never start is deleted.
     for (std::size_t turn = 0; turn <= jobs_.size(); ++turn) {
       for (SparkJob& job : jobs_) {
@@ -267,7 +283,7 @@ class History {
   void Check() {
     if (server_.version == std::exchange(checked_version_, server_.version)) return;
     NoteEvictions(server_, excuses_);
-    for (const SparkJob& job : jobs_) Note(CheckQuota(server_, job, Excused(job)));
+    for (const SparkJob& job : jobs_) Note(CheckQuota(server_, kueue_, job, Excused(job)));
     if (keeps_log_) LogChanges();
   }
 

@@ -1,5 +1,7 @@
 #include "tests/simulation/kueue.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <tuple>
 
@@ -9,11 +11,22 @@
 namespace sim {
 namespace {
 
-bool MayRunOn(const api::Workload& workload, const std::string& flavor) {
-  return std::ranges::all_of(workload.pod_sets, [&flavor](const api::PodSet& pod_set) {
-    const auto zone = api::Lookup(pod_set.sized->shape.node_selector, "zone");
-    return zone.empty() || zone == flavor;
-  });
+// Kueue compares only the keys that the flavor has.
+bool MayRunOn(const api::Workload& workload, const api::StringMap& labels) {
+  for (const api::PodSet& pod_set : workload.pod_sets) {
+    const api::PodShape& shape = pod_set.sized->shape;
+    for (const auto& [key, value] : labels) {
+      const std::string_view wanted = api::Lookup(shape.node_selector, key);
+      const std::string_view affinity = api::Lookup(shape.placement, "affinity");
+      if (!wanted.empty() && wanted != value) return false;
+      if (!affinity.empty() &&
+          affinity.contains(
+              fmt::format(R"("key":"{}","operator":"NotIn","values":["{}"])", key, value))) {
+        return false;
+      }
+    }
+  }
+  return true;
 }
 
 bool IsQueued(const api::Workload& workload) {
@@ -113,7 +126,8 @@ Kueue::Try Kueue::Schedule(const api::Workload& workload) {
   const int request = Cpus(workload.Total()) - (old ? HeldBy(*old) : 0);
   std::vector<std::string> flavors;
   for (const auto& [flavor, cpus] : queue_.flavors) {
-    if (old ? FlavorOf(*old) == flavor : MayRunOn(workload, flavor)) flavors.push_back(flavor);
+    if (old ? FlavorOf(*old) == flavor : MayRunOn(workload, LabelsOf(queue_.labels, flavor)))
+      flavors.push_back(flavor);
   }
   for (const std::string& flavor : flavors) {
     if (request > std::max(0, Free(flavor))) continue;

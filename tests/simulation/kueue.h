@@ -14,6 +14,7 @@ class Kueue {
  public:
   struct Queue {
     std::map<std::string, int> flavors;  // CPUs.
+    NodeLabels labels;
     bool preempts = true;
     bool has_check = false;
     int drivers = INT32_MAX;

@@ -17,11 +17,15 @@ api::SharedShape Shape(int cpus) {
 
 int Cpus(const api::Resources& resources) { return static_cast<int>(resources[api::kCpu] / 1000); }
 
-api::Catalog MakeCatalog(const std::map<std::string, int>& flavors) {
+api::StringMap LabelsOf(const NodeLabels& labels, const std::string& flavor) {
+  return labels.contains(flavor) ? labels.at(flavor) : api::StringMap{{"zone", flavor}};
+}
+
+api::Catalog MakeCatalog(const std::map<std::string, int>& flavors, const NodeLabels& labels) {
   api::Catalog catalog;
   catalog.local_queues[std::string(kNamespace) + "/" + kQueue] = {.cluster_queue = kQueue};
   for (const auto& [name, cpus] : flavors) {
-    catalog.flavors[name] = {.node_selector = {{"zone", name}}};
+    catalog.flavors[name] = {.node_selector = LabelsOf(labels, name)};
     catalog.cluster_queues[kQueue].nominal[name] = {{api::kCpu, std::int64_t{1000} * cpus},
                                                     {api::kMemory, 1 << 30}};
   }

@@ -15,9 +15,12 @@ inline constexpr api::Time kStart{std::chrono::hours(500'000)};
 api::SharedShape Shape(int cpus);
 int Cpus(const api::Resources& resources);
 
-// One ClusterQueue, with a flavor of this many CPUs for each entry. A flavor's nodes have its name
-// as their label "zone".
-api::Catalog MakeCatalog(const std::map<std::string, int>& flavors);
+// The node labels of each flavor. One that is not listed has its name as the label "zone".
+using NodeLabels = std::map<std::string, api::StringMap>;
+api::StringMap LabelsOf(const NodeLabels& labels, const std::string& flavor);
+
+// One ClusterQueue, with a flavor of this many CPUs for each entry.
+api::Catalog MakeCatalog(const std::map<std::string, int>& flavors, const NodeLabels& labels = {});
 
 quota::Plan MakePlan(quota::Mode mode, int executors, int ready);
 

@@ -6,6 +6,7 @@
 
 #include "api/names.h"
 #include "api/strings.h"
+#include "quota/attempt.h"
 
 namespace sim {
 namespace {
@@ -20,14 +21,44 @@ quota::WorkloadPtr UsableBase(const ApiServer& server, const SparkJob& job) {
   return nullptr;
 }
 
-// The CPUs of pods that were released onto another flavor than the base's.
-int UsedElsewhere(const std::vector<quota::PodPtr>& pods, const api::Workload& base) {
+// One that we placed has the node labels of its flavor, and may be charged to any flavor whose
+// labels are among them.
+bool MayBeChargedTo(const Kueue& kueue, const api::Pod& pod, const std::string& flavor) {
+  return pod.pool.empty() || pod.unplaced ||
+         std::ranges::includes(pod.sized->shape.node_selector,
+                               LabelsOf(kueue.queue().labels, flavor));
+}
+
+// The CPUs of the job's pods that this flavor cannot cover.
+int UsedElsewhere(const ApiServer& server, const Kueue& kueue, const SparkJob& job,
+                  const std::string& flavor) {
   int used = 0;
-  for (const quota::PodPtr& pod : pods) {
-    const std::string_view zone = api::Lookup(pod->sized->shape.node_selector, "zone");
-    if (pod->Released() && !zone.empty() && zone != FlavorOf(base)) used += Cpus(pod->Charge());
+  for (const quota::PodPtr& pod : job.Pods()) {
+    if (server.Counts(*pod) && !MayBeChargedTo(kueue, *pod, flavor)) used += Cpus(pod->Charge());
   }
   return used;
+}
+
+int HeldElsewhere(const ApiServer& server, const SparkJob& job, const std::string& flavor) {
+  int held = 0;
+  for (const auto& [name, workload] : server.workloads.stored()) {
+    if (workload->job == job.key() && workload->Is("Admitted") && FlavorOf(*workload) != flavor)
+      held += HeldBy(*workload);
+  }
+  return held;
+}
+
+// With two flavors, these sums and the total decide whether the pods can be spread over the grants.
+Broken CheckEachFlavor(const ApiServer& server, const Kueue& kueue, const SparkJob& job) {
+  if (kueue.queue().flavors.size() == 1) return std::nullopt;
+  for (const auto& [flavor, cpus] : kueue.queue().flavors) {
+    const int used = UsedElsewhere(server, kueue, job, flavor);
+    const int held = HeldElsewhere(server, job, flavor);
+    if (used <= held) continue;
+    return fmt::format("over quota: {} uses {} CPUs off flavor {} and holds {} there",
+                       job.key().name, used, flavor, held);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -38,13 +69,19 @@ void NoteEvictions(const ApiServer& server, std::map<std::string, Excuses>& excu
     Excuses& excused = excuses[workload->job.name];
     (workload->part == api::Part::kIncrement ? excused.lost_increment : excused.lost_base) = true;
   }
+  for (auto& [name, excused] : excuses) {
+    if (!excused.first_loss && (excused.lost_base || excused.lost_increment))
+      excused.first_loss = server.now;
+  }
 }
 
-Broken CheckQuota(const ApiServer& server, const SparkJob& job, const Excuses& excuses) {
+Broken CheckQuota(const ApiServer& server, const Kueue& kueue, const SparkJob& job,
+                  const Excuses& excuses) {
+  if (job.ran_again_after_success) return "harm: a job that had succeeded ran again";
   if (excuses.overdraft) return std::nullopt;
   const int used = server.Used(job.key().name);
   const int held = server.Held(job.key().name);
-  if (used <= held) return std::nullopt;
+  if (used <= held) return CheckEachFlavor(server, kueue, job);
   return fmt::format("over quota: {} uses {} CPUs and holds {}", job.key().name, used, held);
 }
 
@@ -52,6 +89,13 @@ Broken CheckWrite(const ApiServer& server, const SparkJob& job, const Excuses& e
                   const quota::Change& change) {
   const quota::PodPtr pod = server.pods.Get(quota::Target(change).name);
   if (!pod || pod->meta.version != quota::Target(change).version) return std::nullopt;
+  if (const quota::JobPtr owner = server.jobs.Get(job.key().name);
+      std::holds_alternative<quota::DeletePod>(change) && pod->role == Role::kDriver &&
+      pod->Released() && owner && pod->owner_uid == owner->meta.uid && !owner->Terminated() &&
+      owner->edits.evicted != quota::AttemptId(pod->meta.uid) &&
+      server.now < excuses.first_loss.value_or(server.now) + std::chrono::minutes(1)) {
+    return "harm: a driver was deleted in a way that ends its job";
+  }
   if (std::holds_alternative<quota::DeletePod>(change) && !pod->gated && !excuses.lost_base) {
     if (pod->role == Role::kDriver) return "harm: a driver was deleted while its base stood";
     const quota::PodPtr driver = job.Driver();
@@ -77,7 +121,8 @@ Broken CheckAtRest(const ApiServer& server, const Kueue& kueue, Controller& cont
   const quota::WorkloadPtr base = UsableBase(server, job);
   const int held = server.Held(name);
   const int used = server.Used(name);
-  const std::vector<quota::PodPtr> pods = job.Pods();
+  std::vector<quota::PodPtr> pods = job.Pods();
+  std::erase_if(pods, [](const quota::PodPtr& pod) { return pod->meta.terminating; });
   int by_executors = 0;
   for (const quota::PodPtr& pod : pods) {
     if (pod->role == Role::kExecutor && pod->Released()) by_executors += Cpus(pod->Charge());
@@ -89,9 +134,18 @@ Broken CheckAtRest(const ApiServer& server, const Kueue& kueue, Controller& cont
     return fmt::format("overdraft of {} was never settled", name);
   if (used > held && controller.ReportOf(job).overdraft == 0)
     return fmt::format("overdraft of {} is not reported", name);
-  if (drivers == 0 && held > 0)
+  // A cluster keeps its base for the master that will replace one on a lost node.
+  const bool awaits_master = job.key().kind == api::JobKind::kCluster && driver &&
+                             driver->meta.terminating && base && !pods.empty();
+  if (drivers == 0 && held > 0 && !awaits_master)
     return fmt::format("leak: {} holds {} CPUs with no driver out", name, held);
-  if (!driver || driver->Finished() || !server.jobs.Get(name)) return std::nullopt;
+  if (base && drivers == 1) {
+    if (Broken broken = CheckEachFlavor(server, kueue, job)) return broken;
+  }
+  if (!driver || driver->Finished() || driver->meta.terminating || !server.jobs.Get(name))
+    return std::nullopt;
+  if (!server.jobs.Get(name)->edits.evicted.empty())
+    return fmt::format("{} keeps a lent restart", name);
 
   const bool waits = std::ranges::any_of(pods, [&](const quota::PodPtr& pod) {
     return pod->gated &&
@@ -102,7 +156,8 @@ Broken CheckAtRest(const ApiServer& server, const Kueue& kueue, Controller& cont
   if (!base || excuses.mixed_sizes || drivers > 1 || kueue.queue().has_check) return std::nullopt;
   const int planned = 1 + job.plan()->executors.count;
   // A running pod cannot move into the spare room of a base on another flavor.
-  if (held != std::max(used, planned + UsedElsewhere(pods, *base)) && !excuses.lost_base) {
+  const int elsewhere = UsedElsewhere(server, kueue, job, FlavorOf(*base));
+  if (held != std::max(used, planned + elsewhere) && !excuses.lost_base) {
     return fmt::format("leak: {} holds {} CPUs and uses {}", name, held, used);
   }
   const bool may_grow = job.plan()->mode == quota::Mode::kElastic && !controller.holds_growth() &&

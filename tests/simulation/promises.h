@@ -16,6 +16,7 @@ struct Excuses {
   bool lost_base = false;  // A base was evicted or deleted, or the job was.
   bool lost_increment = false;
   bool mixed_sizes = false;
+  std::optional<api::Time> first_loss;
 };
 
 using Broken = std::optional<std::string>;
@@ -23,7 +24,8 @@ using Broken = std::optional<std::string>;
 // Notes the evictions that Kueue has made.
 void NoteEvictions(const ApiServer& server, std::map<std::string, Excuses>& excuses);
 
-Broken CheckQuota(const ApiServer& server, const SparkJob& job, const Excuses& excuses);
+Broken CheckQuota(const ApiServer& server, const Kueue& kueue, const SparkJob& job,
+                  const Excuses& excuses);
 // Just before the write lands.
 Broken CheckWrite(const ApiServer& server, const SparkJob& job, const Excuses& excuses,
                   const quota::Change& change);

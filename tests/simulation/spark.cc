@@ -23,6 +23,7 @@ void SparkJob::Submit(bool high_priority) {
                .marked = true};
   if (high_priority) job.labels[names::kPriorityClassLabel] = "high";
   server_.jobs.Create(std::move(job), server_.now);
+  succeeded_ = false;
   driver_name_ = key_.kind == api::JobKind::kCluster ? key_.name + "-master-0" : "";
 }
 
@@ -49,18 +50,28 @@ void SparkJob::Create(Role role, std::string name, const std::string& owner, std
   pod.number = number;
   if (role == Role::kExecutor) pod.sized = Shape(executor_cpus);
   if (std::exchange(webhook_is_down, false)) pod.gated = nullptr;
-  server_.pods.Create(std::move(pod), server_.now);
+  const bool ages = pods_age || role == Role::kDriver || !plan_->write_off_after;
+  server_.pods.Create(std::move(pod), ages ? server_.now : server_.now + std::chrono::years(1));
 }
 
 void SparkJob::Terminate(const api::Job& job) {
-  server_.jobs.Update(job, [](api::Job& each) { each.state = "ResourceReleased"; });
+  server_.jobs.Update(job, [](api::Job& each) {
+    each.state = "ResourceReleased";
+    each.stopping = true;
+  });
 }
 
 bool SparkJob::StepOperator(const api::Job& job) {
   if (job.Terminated()) return false;
   const auto driver = Driver();
   if (driver && !driver->Finished()) return false;
-  if (driver || (!driver_name_.empty() && restarts-- <= 0)) {
+  // The admission policy refuses the end of an evicted attempt until a restart has been lent.
+  const bool evicted = !job.edits.evicted.empty() && !job.edits.restart_taken;
+  if (evicted && (!job.edits.restart_lent || driver)) return false;
+  if (evicted) {
+    ran_again_after_success = ran_again_after_success || succeeded_;
+    server_.jobs.Update(job, [](api::Job& each) { each.edits.restart_taken = true; });
+  } else if (driver || (!driver_name_.empty() && restarts-- <= 0)) {
     Terminate(job);
     if (driver && !keeps_driver) server_.Delete(*driver);
     return true;
@@ -90,7 +101,8 @@ bool SparkJob::StepDriver(const api::Pod& driver) {
     server_.Delete(gated == live.end() ? *live.back() : **gated);
     return true;
   }
-  if (server_.now < (*gated)->meta.created + *plan_->write_off_after) return false;
+  if (pods_age && server_.now < (*gated)->meta.created + *plan_->write_off_after) return false;
+  if (!pods_age) server_.Delete(**gated);
   written_off_.insert((*gated)->meta.uid);
   return true;
 }
@@ -147,6 +159,7 @@ void SparkJob::Finish() {
     if (pod->role != Role::kDriver || pod->phase != Phase::kRunning || pod->meta.terminating)
       continue;
     server_.pods.Update(*pod, [](api::Pod& each) { each.phase = Phase::kSucceeded; });
+    succeeded_ = succeeded_ || pod->meta.name == driver_name_;
   }
 }
 
@@ -166,6 +179,7 @@ void SparkJob::Delete(bool orphan) {
 
 bool StepKubelet(ApiServer& server, const api::Pod& pod) {
   if (pod.meta.terminating) {
+    if (server.on_lost_nodes.contains(pod.meta.uid)) return false;
     server.pods.Erase(pod.meta.name);
     return true;
   }

@@ -21,6 +21,10 @@ class SparkJob {
   bool keeps_driver = false;
   bool collects_garbage = true;
   bool webhook_is_down = false;  // The next pod gets no gate.
+  // Off, new executors never grow old enough to be written off. Otherwise the ledger would replace
+  // those that wait for ever, and the history would never come to rest.
+  bool pods_age = true;
+  bool ran_again_after_success = false;
 
   void Submit(bool high_priority);
   // Makes or removes at most one pod. False if there was nothing to do.
@@ -51,6 +55,7 @@ class SparkJob {
   int attempts_ = 0;
   int next_id_ = 0;
   bool orphaned_ = false;
+  bool succeeded_ = false;
   std::set<std::string> written_off_;  // Surplus pods that Spark had no right to delete.
 };
 

@@ -25,6 +25,16 @@ spec:
       !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'spark-kueue/quota') ||
       object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'spark-kueue/quota')
   - reason: Forbidden
+    message: the scheduling gate kueue.x-k8s.io/admission goes when Kueue grants quota; see why the pod waits with `kubectl spark-kueue status`
+    # A pod that was born while no replica answered has this gate alone.
+    expression: |-
+      request.operation == 'CREATE' ||
+      oldObject.metadata.?annotations[?'kueue.x-k8s.io/pod-suspending-parent'].orValue('') != 'spark-kueue' ||
+      !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'kueue.x-k8s.io/admission') ||
+      object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'spark-kueue/quota') ||
+      object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'kueue.x-k8s.io/admission') &&
+      object.metadata.?annotations[?'kueue.x-k8s.io/pod-suspending-parent'].orValue('') == 'spark-kueue'
+  - reason: Forbidden
     message: only spark-kueue may change a pod's spark-kueue/* labels and annotations; leave them as they are
     expression: |-
       request.operation == 'CREATE' || !(
@@ -36,11 +46,51 @@ spec:
       request.operation == 'CREATE' || !(
         {{- include "changes" (list "metadata.?labels" $identity) | nindent 8 }})
   - reason: Forbidden
-    message: only spark-kueue sets the label spark-kueue/pool and the annotation spark-kueue/resize-wish; create the pod without them
+    message: only spark-kueue sets the labels spark-kueue/pool and spark-kueue/unplaced and the annotation spark-kueue/resize-wish; create the pod without them
     expression: |-
       request.operation != 'CREATE' ||
       !('spark-kueue/pool' in object.metadata.?labels.orValue({})) &&
+      !('spark-kueue/unplaced' in object.metadata.?labels.orValue({})) &&
       !('spark-kueue/resize-wish' in object.metadata.?annotations.orValue({}))
+---
+# The operator keeps no status that was refused, and decides again from the job as it is then.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: attempts.spark-kueue
+  labels: {{- include "labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [spark.apache.org]
+      apiVersions: [v1]
+      operations: [UPDATE]
+      resources: [sparkapplications/status]
+    objectSelector:
+      matchExpressions:
+      - {key: kueue.x-k8s.io/queue-name, operator: Exists}
+  matchConditions:
+  - {{ include "notUs" . | indent 4 | trim }}
+  - name: not-being-deleted
+    expression: "!has(oldObject.metadata.deletionTimestamp)"
+  variables:
+  - name: attempt
+    expression: string(object.?status.?currentAttemptSummary.?attemptInfo.?id.orValue(0)) + '/'
+  - name: state
+    expression: object.?status.?currentState.?currentStateSummary.orValue('')
+  validations:
+  - reason: Forbidden
+    message: this attempt was evicted and the job will queue again, so its end is not recorded
+    expression: |-
+      !oldObject.metadata.?annotations[?'spark-kueue/evicted-attempt'].orValue('').startsWith(variables.attempt) ||
+      !(variables.state in ['Succeeded', 'Failed', 'DriverEvicted', 'DriverReadyTimedOut', 'SchedulingFailure',
+        'DriverStartTimedOut', 'ExecutorsStartTimedOut', 'ResourceReleased', 'TerminatedWithoutReleaseResources'])
+  - reason: Forbidden
+    message: the driver start timeout in the spec was for an earlier attempt; this driver may still wait for quota
+    expression: |-
+      variables.state != 'DriverStartTimedOut' ||
+      oldObject.metadata.?annotations[?'spark-kueue/timed-out-attempt'].orValue(variables.attempt).startsWith(variables.attempt)
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -97,7 +147,7 @@ spec:
   - reason: Forbidden
     message: spark-kueue may create pods only as a dry run
     expression: has(request.dryRun) && request.dryRun
-{{- range list "pods" "workloads" "dry-run" }}
+{{- range list "pods" "attempts" "workloads" "dry-run" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

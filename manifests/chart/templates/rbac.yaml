@@ -11,7 +11,7 @@ metadata:
   name: spark-kueue
   labels: {{- include "labels" . | nindent 4 }}
 rules:
-# Patched only to suspend an evicted job, where the operator offers that.
+# Patched only to queue an evicted job again, and to time out a driver that does not start.
 - apiGroups: [spark.apache.org]
   resources: [sparkapplications, sparkclusters]
   verbs: [get, list, watch, patch]

@@ -27,8 +27,24 @@ rules:
   - validatingwebhookconfigurations
   - validatingadmissionpolicies
   - validatingadmissionpolicybindings
-  resourceNames: [admission.spark-kueue, pods.spark-kueue, workloads.spark-kueue, dry-run.spark-kueue]
+  - mutatingadmissionpolicies
+  - mutatingadmissionpolicybindings
+  resourceNames:
+  - admission.spark-kueue
+  - pods.spark-kueue
+  - attempts.spark-kueue
+  - workloads.spark-kueue
+  - dry-run.spark-kueue
+  - gate.spark-kueue
   verbs: [get, delete]
+# To find Kueue's pod webhook, and have it pass over the new pods of jobs that still run.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  verbs: [list]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [{{ .Values.kueue.serviceAccount | trimSuffix "-controller-manager" | printf "%s-mutating-webhook-configuration" | quote }}]
+  verbs: [patch]
 - apiGroups: [spark.apache.org]
   resources: [sparkapplications, sparkclusters]
   verbs: [list, patch]

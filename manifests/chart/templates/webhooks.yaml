@@ -32,6 +32,23 @@ webhooks:
     operations: [CREATE]
     resources: [pods]
   {{- include "matchQueuedPods" . | nindent 2 }}
+- {{ include "hook" (list . "executor" "/mutate-executor") | indent 2 | trim }}
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 2
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [pods]
+  namespaceSelector: {{- include "managedNamespaces" . | nindent 4 }}
+  objectSelector:
+    matchExpressions:
+    - {key: spark-role, operator: In, values: [executor]}
+    - {key: spark-kueue/queued, operator: DoesNotExist}
+  matchConditions:
+  - name: made-by-a-pod
+    expression: object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?kind.orValue('') == 'Pod')
 - {{ include "hook" (list . "statefulset" "/mutate-statefulset") | indent 2 | trim }}
   failurePolicy: Ignore
   sideEffects: None
@@ -64,8 +81,9 @@ webhooks:
     resources: [sparkapplications/status]
   matchConditions:
   - {{ include "notUs" . | indent 4 | trim }}
-  - name: something-to-carry
+  - name: something-to-carry-or-hide
     expression: |-
+      'spark-kueue/lent-restarts' in oldObject.metadata.?annotations.orValue({}) ||
       ['activeExecutors', 'readyExecutors', 'maxExecutorId', 'executorState'].exists(field,
         field in oldObject.?status.orValue({}))
 ---
@@ -92,7 +110,7 @@ webhooks:
           object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]))
 # This hook records a wish, so `serve` gives it a path that callers cannot guess.
 - {{ include "hook" (list . "resize" "") | indent 2 | trim }}
-  failurePolicy: Ignore
+  failurePolicy: Fail
   sideEffects: NoneOnDryRun
   timeoutSeconds: 5
   rules:

@@ -22,12 +22,16 @@ inline constexpr char kDefaultNamespace[] = "spark-kueue-system";
 inline constexpr char kSettingsName[] = "spark-kueue-settings";
 inline constexpr char kSecretName[] = "spark-kueue-certs";
 inline constexpr char kWebhooksName[] = "admission.spark-kueue";
-inline constexpr const char* kPolicyNames[] = {"pods.spark-kueue", "workloads.spark-kueue",
-                                               "dry-run.spark-kueue"};
+inline constexpr const char* kPolicyNames[] = {"pods.spark-kueue", "attempts.spark-kueue",
+                                               "workloads.spark-kueue", "dry-run.spark-kueue"};
+inline constexpr char kGatePolicyName[] = "gate.spark-kueue";
 // Holds the Lease from the start of a removal, so that no replica leads.
 inline constexpr char kUninstaller[] = "spark-kueue-uninstall";
 
 inline constexpr std::string_view kAdmissionRoot = "/apis/admissionregistration.k8s.io/v1";
+// Kubernetes serves mutating policies as v1beta1 from 1.34, and as v1 from 1.36.
+inline constexpr std::string_view kGatePolicyRoots[] = {
+    kAdmissionRoot, "/apis/admissionregistration.k8s.io/v1beta1"};
 inline constexpr std::string_view kRbacRoot = "/apis/rbac.authorization.k8s.io/v1";
 inline constexpr kube::Resource kPolicies{kAdmissionRoot, "validatingadmissionpolicies"};
 inline constexpr kube::Resource kPolicyBindings{kAdmissionRoot,

@@ -7,6 +7,7 @@ admin_sources = files(
   'doctor/installation.cc',
   'doctor/queues.cc',
   'doctor/round_trips.cc',
+  'kueue_webhook.cc',
   'reading.cc',
   'status/rows.cc',
   'status/status.cc',

@@ -27,6 +27,7 @@ _KINDS = {
     "authorization.k8s.io/v1": "/SubjectAccessReview",
     "admissionregistration.k8s.io/v1": "/MutatingWebhookConfiguration /ValidatingWebhookConfiguration "
     "/ValidatingAdmissionPolicy /ValidatingAdmissionPolicyBinding",
+    "admissionregistration.k8s.io/v1beta1": "/MutatingAdmissionPolicy /MutatingAdmissionPolicyBinding",
     "spark.apache.org/v1": "SparkApplication SparkCluster",
     KUEUE: "Workload LocalQueue /ClusterQueue /Cohort /ResourceFlavor /WorkloadPriorityClass /AdmissionCheck "
     "/Topology /ProvisioningRequestConfig",

@@ -3,6 +3,7 @@
 It reads only what Kubernetes and Kueue wrote, and shares no arithmetic with the product.
 """
 
+import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -13,17 +14,20 @@ from .objects import (
     dig,
     is_admitted,
     is_gated,
+    is_lost,
     is_released,
     is_true,
     job_of,
     labels,
     name,
     namespace,
+    owners,
     quantities,
     uid,
     version,
 )
 
+SEEN_AT = "seen-at"  # Added to each recorded change: when it arrived.
 REPLACES = "kueue.x-k8s.io/workload-slice-replacement-for"
 
 
@@ -99,6 +103,7 @@ class _Account:
         self.queued = False
         self.gated = set()
         self.charges = {}
+        self.pods = {}
         self.workloads = {}
         self.holdings = {}
         self.excess = Counter()
@@ -110,6 +115,7 @@ class _Account:
             self.gated.add(uid(pod))
         if is_released(pod) and not deleted:
             self.charges[uid(pod)] = charge(pod)
+            self.pods[uid(pod)] = pod
         else:
             self.charges.pop(uid(pod), None)
         return cause
@@ -131,12 +137,13 @@ class _Account:
         self.holdings[key] = before if never_reserved else held(workload)
         return "quota"
 
-    def over(self):
+    def over(self, now):
         if not self.queued:
             return Counter()
         replaced = {_replaced(workload) for workload in self.workloads.values() if is_admitted(workload)}
         quota = sum((amount for key, amount in self.holdings.items() if key not in replaced), Counter())
-        return sum(self.charges.values(), Counter()) - quota
+        counted = (amount for key, amount in self.charges.items() if not is_lost(self.pods[key], now))
+        return sum(counted, Counter()) - quota
 
 
 def audit(changes, gaps=()):
@@ -146,14 +153,15 @@ def audit(changes, gaps=()):
     found = []
     for obj, deleted in sorted(changes, key=lambda change: version(change[0])):
         # An orphaned Workload still belongs to the job that it was made for.
-        job = jobs[uid(obj)] = jobs.get(uid(obj)) or job_of(obj)
+        of_owner = next((jobs.get(owner["uid"]) for owner in owners(obj) if owner["kind"] == "Pod"), None)
+        job = jobs[uid(obj)] = jobs.get(uid(obj)) or job_of(obj) or (obj["kind"] == "Pod" and of_owner)
         if not job:
             continue
         account = accounts[job]
         cause = account.see_pod(obj, deleted) if obj["kind"] == "Pod" else account.see_workload(obj, deleted)
         if any(start < version(obj) <= end for start, end in gaps):
             continue
-        excess = account.over()
+        excess = account.over(obj.get(SEEN_AT, 0))
         if excess - account.excess:
             found.append(Excess(job[1], version(obj), cause, name(obj), dict(excess)))
         if account.excess and not excess:
@@ -171,7 +179,10 @@ class History:
         self._mirrors = [mirrors["Pod"], mirrors["Workload"]]
         self._changes = defaultdict(list)
         for mirror in self._mirrors:
-            mirror.listeners.append(lambda obj, deleted: self._changes[namespace(obj)].append((obj, deleted)))
+            mirror.listeners.append(self._record)
+
+    def _record(self, obj, deleted):
+        self._changes[namespace(obj)].append(({**obj, SEEN_AT: time.time()}, deleted))
 
     def changes(self, in_namespace):
         """The (object, deleted) pairs up to now, in order."""

@@ -3,7 +3,7 @@
 from .api import ApiError
 from .objects import gates, merged, name, uid
 from .stand_ins import kubelet, spark_pods
-from .stand_ins.operator_base import entered, is_kueue_behind, own_status
+from .stand_ins.operator_base import entered, own_status
 from .stand_ins.operator_workloads import desired_workload
 from .waiting import wait_for
 
@@ -15,25 +15,14 @@ class Hand:
         self.api = api
         self._last_ids = {}
 
-    def _create_owned(self, obj):
-        def attempt():
-            try:
-                return self.api.create(obj)
-            except ApiError as error:
-                if not is_kueue_behind(error):
-                    raise
-                return None
-
-        return wait_for(attempt, f"Kueue to see the owner of {name(obj)}")
-
     # The operator.
 
     def create_driver(self, job, attempt=0, changes=None):
         app = job.get()
-        return self._create_owned(merged(spark_pods.driver_pod(app, spark_pods.launch_of(app, attempt)), changes or {}))
+        return self.api.create(merged(spark_pods.driver_pod(app, spark_pods.launch_of(app, attempt)), changes or {}))
 
     def create_stateful_sets(self, job):
-        return [self._create_owned(spark_pods.stateful_set(job.get(), role)) for role in ("master", "worker")]
+        return [self.api.create(spark_pods.stateful_set(job.get(), role)) for role in ("master", "worker")]
 
     def operator_workload(self, job, changes=None):
         """The Workload that operator 1.1 would create. It is not yet created."""
@@ -54,7 +43,7 @@ class Hand:
     def create_executor(self, driver, executor_id=None, profile=None, changes=None):
         executor_id = self._last_ids[uid(driver)] = executor_id or self._last_ids.get(uid(driver), 0) + 1
         pod = spark_pods.executor_pod(driver, executor_id, "1" if profile else "0", profile)
-        return self._create_owned(merged(pod, changes or {}))
+        return self.api.create(merged(pod, changes or {}))
 
     def create_executors(self, driver, count, **options):
         return [self.create_executor(driver, **options) for _ in range(count)]

@@ -12,12 +12,14 @@ from .objects import merged, name
 NAMESPACE = "kueue-system"
 ACCOUNT = "kueue-controller-manager"
 SERVICE = f"kueue-webhook-service.{NAMESPACE}.svc"
+UNSEEN_BY_KUEUE = "test/unseen-by-kueue"  # On a namespace, it keeps Kueue's pod webhook away.
 _CONVERTED = ("workloads", "localqueues", "clusterqueues", "cohorts", "multikueueclusters")
 _HOOKED = {"pods", "statefulsets", "jobs", "workloads", "clusterqueues", "cohorts", "resourceflavors"}
 _ROLES = ("role", "manager_secrets_role", "leader_election_role")
 _NOT_SYSTEM = {
     "matchExpressions": [
-        {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", NAMESPACE]}
+        {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", NAMESPACE]},
+        {"key": UNSEEN_BY_KUEUE, "operator": "DoesNotExist"},
     ]
 }
 

@@ -16,6 +16,8 @@ APP_NAME = "spark.operator/spark-app-name"
 CLUSTER_NAME = "spark.operator/spark-cluster-name"
 QUEUED = "spark-kueue/queued"
 GATE = "spark-kueue/quota"
+KUEUE_GATE = "kueue.x-k8s.io/admission"
+SUSPENDING_PARENT = "kueue.x-k8s.io/pod-suspending-parent"
 PART = "spark-kueue/part"
 POD_SETS_HASH = "spark-kueue/pod-sets-hash"
 NAME_LABELS = {"SparkApplication": APP_NAME, "SparkCluster": CLUSTER_NAME}
@@ -136,7 +138,7 @@ def gates(pod):
 
 
 def is_gated(pod):
-    return GATE in gates(pod)
+    return GATE in gates(pod) or (KUEUE_GATE in gates(pod) and annotations(pod).get(SUSPENDING_PARENT) == "spark-kueue")
 
 
 def has_ended(pod):
@@ -146,6 +148,14 @@ def has_ended(pod):
 def is_released(pod):
     """Past our gate and not yet ended: the pods that quota must cover."""
     return not is_gated(pod) and not has_ended(pod)
+
+
+def is_lost(pod, now):
+    """Terminating for a further grace period after its deletion was due. Kueue stops counting it then."""
+    if not is_deleting(pod):
+        return False
+    due = datetime.fromisoformat(pod["metadata"]["deletionTimestamp"]).timestamp()
+    return now >= due + pod["metadata"].get("deletionGracePeriodSeconds", 0)
 
 
 def is_running(pod):

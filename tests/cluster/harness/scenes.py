@@ -10,8 +10,8 @@ from .waiting import wait_for
 
 # Jobs of three CPUs: a head and two members. The elastic one holds its second executor in an increment.
 JOBS = {
-    "fixed": partial(application, instances=2, restart="OnFailure"),
-    "elastic": partial(elastic, minimum=1, maximum=20, executors=2, restart="OnFailure"),
+    "fixed": partial(application, instances=2),
+    "elastic": partial(elastic, minimum=1, maximum=20, executors=2),
     "cluster": partial(spark_cluster, workers=2),
 }
 each_kind_of_job = pytest.mark.parametrize("make", JOBS.values(), ids=JOBS)

@@ -1,5 +1,6 @@
 """One test's namespace, with its queues, its audit and its clean-up."""
 
+import contextlib
 import secrets
 from collections import Counter
 
@@ -7,8 +8,11 @@ from . import crds
 from .api import CLUSTER_SCOPED, ApiError
 from .auditor import held
 from .job import Job
+from .kueue import UNSEEN_BY_KUEUE
 from .objects import (
+    KUEUE_GATE,
     NAME_LABELS,
+    SUSPENDING_PARENT,
     dig,
     gates,
     is_true,
@@ -19,6 +23,7 @@ from .objects import (
     pod_sets,
     quantities,
 )
+from .product import WEBHOOKS
 from .specs import knobs
 from .waiting import wait_equal, wait_for
 
@@ -145,6 +150,30 @@ class Space:
         before = self.cluster.product.settings()
         self._undo.append(lambda: self.cluster.product.configure({key: before.get(key) for key in changes}))
         self.cluster.product.configure(changes)
+
+    @contextlib.contextmanager
+    def unguarded(self):
+        """An outage in which pods start and grow unchecked, as if Kueue had no pod webhook and ours were removed."""
+        probe = {
+            "kind": "Pod",
+            "metadata": {"name": "probe", "annotations": {SUSPENDING_PARENT: "test"}},
+            "spec": {"containers": [{"name": "main", "image": "any"}]},
+        }
+
+        def guard(on):
+            def change(configuration):
+                configuration["webhooks"][-1]["failurePolicy"] = "Fail" if on else "Ignore"
+
+            self.api.update(WEBHOOKS[1], change)
+            self.api.patch(self.namespace, {"metadata": {"labels": {UNSEEN_BY_KUEUE: None if on else ""}}})
+            wait_equal(lambda: KUEUE_GATE in gates(self.create(probe, dry_run=True)), on)
+
+        guard(on=False)
+        try:
+            with self.cluster.product.stopped():
+                yield
+        finally:
+            guard(on=True)
 
     def use_operator(self, release):
         """Switches to "1.1" or "1.1-kueue" (its Kueue support on), with their CRDs and our setting."""

@@ -80,7 +80,8 @@ TEST_F(JobHooks, TheAdminsDefaultModeIsWrittenOnTheJob) {
   EXPECT_THAT(Check(application).refusal, HasSubstr(names::kElasticAnnotation));
   settings = {};
   const json marked = Mark(application).object;
-  EXPECT_EQ(marked["metadata"]["annotations"], json({{names::kElasticAnnotation, "true"}}));
+  EXPECT_EQ(marked["metadata"]["annotations"], json({{names::kElasticAnnotation, "true"},
+                                                     {names::kStartTimeoutAnnotation, "300000"}}));
   EXPECT_EQ(marked["spec"]["sparkConf"]["spark.kubernetes.allocation.maxPendingPods"], "200");
 }
 

@@ -2,5 +2,6 @@ sources = files(
   'job_hooks_test.cc',
   'own_writes_test.cc',
   'pod_hooks_test.cc',
+  'tolerations_test.cc',
 )
 needs = [hooks_dep]

@@ -14,6 +14,7 @@ using Wait = OwnWrites::Wait;
 class ScriptedClient : public kube::Client {
  public:
   std::deque<kube::Error> script;
+  std::string version = "2";
 
   kube::Reply Get(const std::string& /*path*/) override { return Next(); }
   kube::Reply Create(const std::string& /*path*/, const std::string& /*body*/) override {
@@ -45,7 +46,7 @@ class ScriptedClient : public kube::Client {
     const kube::Error next = script.at(0);
     script.pop_front();
     if (next.status != 200) return std::unexpected(next);
-    return *api::JsonDocument::Parse(R"({"metadata":{"resourceVersion":"2"}})");
+    return *api::JsonDocument::Parse(R"({"metadata":{"resourceVersion":")" + version + R"("}})");
   }
 };
 
@@ -70,7 +71,7 @@ class OwnWritesTest : public testing::Test {
 TEST_F(OwnWritesTest, HoldsUntilTheCacheMovesOn) {
   for (const int status : {200, 409}) {
     cached->version = "1";
-    Send({{.status = status}});
+    Send({{.status = status}, {.status = 200}});
     EXPECT_EQ(Check(600s), Wait::kForCache);
     cached->version = "2";
     EXPECT_EQ(Check(), Wait::kNone);
@@ -80,12 +81,28 @@ TEST_F(OwnWritesTest, HoldsUntilTheCacheMovesOn) {
 TEST_F(OwnWritesTest, ARefusedWriteHoldsNothing) {
   Send({{.status = 403}});
   EXPECT_EQ(Check(), Wait::kNone);
-  Send({{.status = 500, .message = "failed calling webhook"}});
-  EXPECT_EQ(Check(), Wait::kNone);
+  for (const kube::Error& error :
+       {kube::Error{.status = 500, .reason = "InternalError"},
+        kube::Error{.status = 503, .message = "admission webhook denied"}}) {
+    Send({error});
+    EXPECT_EQ(Check(), Wait::kNone);
+  }
+  EXPECT_EQ(writes.Refused(), std::set<std::string>{"p"});
+  EXPECT_EQ(writes.RestsUntil("p"), OwnWrites::Clock::time_point(400ms));
+  Send({{.status = 200}});
+  EXPECT_TRUE(writes.Refused().empty());
+}
+
+TEST_F(OwnWritesTest, AConflictOverAnObjectThatHasNotChangedIsARefusal) {
+  client.version = "1";
+  Send({{.status = 409}, {.status = 200}});
+  EXPECT_EQ(Check(), Wait::kForCache);
+  EXPECT_EQ(Check(1s), Wait::kNone);
+  EXPECT_EQ(writes.Refused(), std::set<std::string>{"p"});
 }
 
 TEST_F(OwnWritesTest, AWriteWithNoReplyIsRepeatedUntilItsFateIsKnown) {
-  Send({{.status = 0}, {.status = 503}, {.status = 409}});
+  Send({{.status = 0}, {.status = 503}, {.status = 409}, {.status = 200}});
   EXPECT_EQ(Check(), Wait::kForServer);
   EXPECT_EQ(Check(), Wait::kForCache);
   EXPECT_EQ(Check(600s), Wait::kForCache);
@@ -99,7 +116,7 @@ TEST_F(OwnWritesTest, ARefusedSecondTrySaysNothingAboutTheFirst) {
 TEST_F(OwnWritesTest, ACreateThatCameAndWentIsNotAwaitedForEver) {
   cached.reset();
   Send({{.status = 200}, {.status = 404}}, Write::Verb::kCreate);
-  EXPECT_EQ(Check(1s), Wait::kForCache);
+  EXPECT_EQ(Check(), Wait::kForCache);
   EXPECT_EQ(Check(2s), Wait::kNone);
 }
 

@@ -54,7 +54,8 @@ TEST(GatePod, GatesItAndStripsForgedMarks) {
       json::parse(
           R"([{"name":"mine"},{"name":"spark-kueue/quota"},{"name":"kueue.x-k8s.io/topology"}])"));
   EXPECT_EQ(result.object["metadata"]["labels"], Pod()["metadata"]["labels"]);
-  EXPECT_EQ(result.object["metadata"]["annotations"], json::object());
+  EXPECT_EQ(result.object["metadata"]["annotations"],
+            json({{names::kSuspendingParentAnnotation, "spark-kueue"}}));
   EXPECT_EQ(result.object["metadata"]["ownerReferences"][0]["controller"], true);
 }
 

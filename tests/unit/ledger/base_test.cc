@@ -97,6 +97,104 @@ TEST(Readiness, IsLostWhileExecutorsWaitAndNoneIsOut) {
   EXPECT_FALSE(scene.Written().Is("PodsReady"));
 }
 
+TEST(Readiness, ADriverThatLacksNothingIsReadyAfterAMinuteAndStaysSo) {
+  Scene scene(Mode::kFixed, 2);
+  scene.workloads["base"].annotations[names::kReadyExecutorsAnnotation] = "2";
+  scene.workloads["base"].Set("PodsReady", false, "WaitForStart", "", scene.now);
+  EXPECT_THAT(scene.After(59s), IsEmpty());
+  scene.AddRunning().ready = false;
+  EXPECT_THAT(scene.After(1s), IsEmpty());
+  scene.pods.erase("e1");
+  ASSERT_THAT(scene.Settle(), ElementsAre("status base"));
+  EXPECT_TRUE(scene.Written().Is("PodsReady"));
+
+  Scene shrunk(Mode::kFixed, 2);
+  shrunk.workloads["base"].annotations[names::kReadyExecutorsAnnotation] = "2";
+  shrunk.AddRunning().phase = api::Phase::kSucceeded;
+  EXPECT_THAT(shrunk.Settle(), IsEmpty());
+}
+
+TEST(Base, LosesTheAdmissionGatesThatItsJobHasLostAndGainsNone) {
+  const struct {
+    const char* on_job;
+    std::optional<std::string> written;
+  } cases[] = {{"a.io/one,b.io/two", std::nullopt},
+               {"b.io/two, a.io/one", std::nullopt},
+               {"b.io/two", "b.io/two"},
+               {"c.io/x", ""},
+               {"b.io/two,c.io/much-longer", "b.io/two"}};
+  for (const auto& each : cases) {
+    SCOPED_TRACE(each.on_job);
+    Scene scene = Pending();
+    scene.workloads["base"].annotations[names::kAdmissionGatedByAnnotation] = "a.io/one,b.io/two";
+    scene.job.annotations[names::kAdmissionGatedByAnnotation] = each.on_job;
+    ASSERT_EQ(scene.Settle().size(), each.written ? 1U : 0U);
+    if (each.written) {
+      EXPECT_EQ(scene.Written().Annotation(names::kAdmissionGatedByAnnotation), *each.written);
+    }
+  }
+}
+
+TEST(Eviction, TheEndIsHeldBeforeTheDriverGoesAndARestartIsLentAfter) {
+  Scene scene;
+  scene.Evict("base");
+  EXPECT_THAT(scene.Settle(), ElementsAre("hold etl"));
+  scene.ApplyToJob();
+  EXPECT_THAT(scene.Settle(), ElementsAre("delete driver"));
+  scene.pods["driver"].meta.terminating = true;
+  EXPECT_THAT(scene.Settle(), ElementsAre("lend etl"));
+  scene.ApplyToJob();
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+  scene.job.edits.restart_taken = true;
+  EXPECT_THAT(scene.Settle(), ElementsAre("end eviction etl"));
+}
+
+TEST(Eviction, ADriverThatHasEndedByItselfGetsNoRestart) {
+  Scene scene;
+  scene.Evict("base");
+  scene.Settle();
+  scene.ApplyToJob();
+  scene.pods["driver"].exited = true;
+  EXPECT_THAT(scene.Settle(), ElementsAre("end eviction etl"));
+  scene.ApplyToJob();
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+}
+
+TEST(Eviction, AJobThatCannotBeWrittenStillGivesUpItsQuota) {
+  Scene scene;
+  scene.Evict("base");
+  scene.Settle();
+  EXPECT_THAT(scene.After(59s), Contains("hold etl"));
+  EXPECT_THAT(scene.After(1s), Contains("delete driver"));
+}
+
+TEST(Start, IsTimedOutByTheOperatorOrElseByUs) {
+  Scene scene;
+  scene.job.start_timeout = 5min;
+  scene.pods["driver"].phase = api::Phase::kPending;
+  scene.pods["driver"].waits_for = "ImagePullBackOff";
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.outcome().report.why, HasSubstr("ImagePullBackOff"));
+  EXPECT_THAT(scene.After(5min), ElementsAre("time out etl"));
+  scene.ApplyToJob();
+  EXPECT_THAT(scene.After(1min), ElementsAre("delete driver"));
+  scene.pods.clear();
+  EXPECT_THAT(scene.Settle(), Contains("end timeout etl"));
+}
+
+TEST(Ending, APodLongPastItsGracePeriodCountsAsGone) {
+  Scene scene;
+  scene.pods.erase("driver");
+  api::Pod& pod = scene.AddRunning();
+  pod.meta.terminating = true;
+  pod.lost_at = scene.now + 500ms;
+  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_EQ(scene.outcome().wake, pod.lost_at);
+  ASSERT_THAT(scene.After(500ms), ElementsAre("status base"));
+  EXPECT_TRUE(scene.Written().Finished());
+  EXPECT_THAT(scene.Reasons(), Contains("PodStuckTerminating"));
+}
+
 TEST(Eviction, AGatedDriverKeepsItsPlace) {
   const struct {
     const char* evicted;
@@ -125,23 +223,27 @@ TEST(Eviction, TheQuotaGoesOnlyAfterThePods) {
   Scene scene;
   scene.AddRunning();
   scene.Evict("base");
+  scene.job.stopping = true;
   EXPECT_THAT(scene.Settle(), ElementsAre("delete driver", "delete e1"));
   scene.pods.erase("driver");
   scene.pods["e1"].meta.terminating = true;
   EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.After(1s), ElementsAre("status base"));
+  EXPECT_EQ(sim::HeldBy(scene.Written()), 1);
   scene.pods.clear();
   EXPECT_THAT(scene.Settle(), ElementsAre("status base"));
   EXPECT_TRUE(scene.Written().Finished());
 }
 
-TEST(Eviction, SuspendsWhereItCanAndDeletesIfTheOperatorIgnoresThat) {
+TEST(Eviction, SuspendsWhereItCanAndLendsARestartIfTheOperatorIgnoresThat) {
   Scene scene;
   scene.can_suspend = true;
   scene.Evict("base");
   EXPECT_THAT(scene.Settle(), ElementsAre("suspend etl"));
   scene.job.suspended = true;
+  scene.AddRunning();
   EXPECT_THAT(scene.After(9s), IsEmpty());
-  EXPECT_THAT(scene.After(1s), ElementsAre("delete driver"));
+  EXPECT_THAT(scene.After(1s), ElementsAre("hold etl", "delete e1"));
 }
 
 TEST(Eviction, TheOperatorsBaseIsLeftToTheOperator) {
@@ -188,7 +290,8 @@ TEST(Ending, EachGrantGoesBackAsItsPodsGo) {
   scene.pods["driver"].phase = api::Phase::kSucceeded;
   EXPECT_THAT(scene.Settle(), ElementsAre("delete 1"));
   scene.workloads.erase("1");
-  EXPECT_THAT(scene.After(10s), ElementsAre("delete e1"));
+  EXPECT_THAT(scene.After(10s), ElementsAre("delete e1", "status base"));
+  EXPECT_EQ(sim::HeldBy(scene.Written()), 1);
   scene.pods.erase("e1");
   EXPECT_THAT(scene.Settle(), ElementsAre("status base"));
   EXPECT_EQ(scene.Written().Find("Finished")->reason, "Succeeded");
@@ -234,6 +337,7 @@ TEST(Ending, AnOrphansNewBaseKeepsToTheFlavorOfItsPods) {
 TEST(Ending, ADriverThatSlippedMovesFromItsEvictedIncrementToTheBase) {
   Scene scene;
   scene.pods["driver"].pool = scene.workloads["base"].attempt + "-elsewhere";
+  scene.pods["driver"].unplaced = true;
   scene.AddAdmitted(1).pod_sets.front().name = "driver";
   scene.Evict("1");
   EXPECT_THAT(scene.Settle(), testing::UnorderedElementsAre("release driver", "delete 1"));
@@ -252,12 +356,12 @@ TEST(Ending, ADriverOnAnotherFlavorThanItsBaseVacatesItsEvictedIncrement) {
   Scene scene;
   api::Pod& driver = scene.pods["driver"];
   api::PodShape shape = driver.sized->shape;
-  shape.node_selector["zone"] = "b";
+  shape.node_selector["disk"] = "ssd";  // It does not conflict with the base's labels.
   driver.sized = api::Share(std::move(shape));
   driver.pool = scene.workloads["base"].attempt + "-elsewhere";
   scene.AddAdmitted(1, 1, "b").pod_sets.front().name = "driver";
   scene.Evict("1");
-  EXPECT_THAT(scene.Settle(), Contains("delete driver"));
+  EXPECT_THAT(scene.Settle(), Contains("hold etl"));
 }
 
 TEST(Ending, ADriverThatSlippedIsReportedAndNeverDeleted) {

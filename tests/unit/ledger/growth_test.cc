@@ -104,7 +104,8 @@ TEST(Growth, AnEvictedIncrementCostsTheCheapestExecutorsAndIsKeptUntilTheyAreGon
   EXPECT_THAT(scene.Settle(), UnorderedElementsAre("delete e1", "delete e4"));
   scene.pods.erase("e1");
   scene.pods["e4"].meta.terminating = true;
-  EXPECT_THAT(scene.After(1min), IsEmpty());
+  EXPECT_THAT(scene.After(1min), ElementsAre("status 2"));
+  EXPECT_EQ(sim::HeldBy(scene.Written()), 1);
   EXPECT_EQ(scene.outcome().report.overdraft, 0);
   scene.pods.erase("e4");
   EXPECT_THAT(scene.Settle(), ElementsAre("delete 2"));
@@ -119,25 +120,78 @@ TEST(Growth, AClusterLosesItsHighestOrdinals) {
   EXPECT_THAT(scene.Settle(), ElementsAre("delete e2"));
 }
 
-TEST(Growth, AnIncrementOnAnotherFlavorIsGivenBackAndNotAskedForAtOnce) {
+TEST(Growth, AGrantOnAnotherFlavorIsUsedIfThePodsCanRunThere) {
   Scene scene;
   scene.catalog.flavors["b"] = {};
   scene.AddRunning();
   scene.AddGated();
-  scene.AddAdmitted(1, 1, "b");
-  EXPECT_THAT(scene.Settle(), ElementsAre("delete 1"));
-  scene.settings.allow_other_flavors = true;
+  api::Workload& increment = scene.AddAdmitted(1, 1, "b");
+  api::PodShape shape = increment.pod_sets[0].sized->shape;
+  shape.node_selector["zone"] = "a";
+  increment.pod_sets[0].sized = api::Share(shape);
   EXPECT_THAT(scene.Settle(), ElementsAre("release e2"));
+  scene.catalog.flavors["b"].node_selector["zone"] = "b";
+  EXPECT_THAT(scene.Settle(), ElementsAre("delete 1"));
+}
+
+TEST(Growth, AnIncrementRulesOutFlavorsWithOtherKeysInEachOfItsTerms) {
+  Scene scene;
+  scene.catalog = sim::MakeCatalog({{"a", 8}, {"b", 8}, {"c", 8}}, {{"c", {{"disk", "ssd"}}}});
+  scene.AddRunning();
+  api::PodShape shape = sim::Shape(1)->shape;
+  const auto affinity = [](std::string_view terms) {
+    return R"({"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[)" +
+           std::string(terms) + "]}}}";
+  };
+  shape.placement["affinity"] =
+      affinity(R"({"matchExpressions":[{"key":"k","operator":"Exists"}]},{})");
+  scene.AddGated().sized = api::Share(shape);
+  ASSERT_THAT(scene.Settle(), ElementsAre("create 1x1"));
+  const std::string avoid = R"({"key":"disk","operator":"NotIn","values":["ssd"]})";
+  EXPECT_EQ(scene.Written().pod_sets[0].sized->shape.placement.at("affinity"),
+            affinity(R"({"matchExpressions":[{"key":"k","operator":"Exists"},)" + avoid +
+                     R"(]},{"matchExpressions":[)" + avoid + "]}"));
+}
+
+TEST(Growth, APodThatCannotBeWrittenGoesLast) {
+  Scene scene;
+  scene.AddGated();
+  scene.AddGated();
+  scene.refused = {"e1"};
+  EXPECT_THAT(scene.Settle(), Contains("release e2"));
+}
+
+TEST(Growth, AFewOldExecutorsAreReplacedToProveDemand) {
+  Scene scene;
+  scene.workloads["base"].annotations[names::kWriteOffAnnotation] = "60";
+  scene.AddRunning();
+  for (int i = 0; i < 15; ++i) scene.AddGated();
+  scene.Settle();
+  scene.ApplyToWorkloads();
+  EXPECT_THAT(scene.After(60s),
+              testing::AllOf(testing::SizeIs(10), testing::Each(testing::StartsWith("delete e"))));
+  for (int i = 2; i < 12; ++i) scene.pods.erase("e" + std::to_string(i));
+  EXPECT_THAT(scene.After(1s), IsEmpty()) << "the request stands while Spark makes them again";
+
+  Scene wanted = scene;
+  for (int i = 0; i < 10; ++i) wanted.AddGated();
+  EXPECT_THAT(wanted.After(30s), IsEmpty());
+
+  EXPECT_THAT(scene.After(2s), Contains("delete e16"));
+  for (int i = 12; i < 17; ++i) scene.pods.erase("e" + std::to_string(i));
+  EXPECT_THAT(scene.After(3s), ElementsAre("delete 1"));
 }
 
 TEST(Growth, HeldBackItReturnsSpareRoomInsteadOfReusingIt) {
   Scene scene;
-  scene.hold_growth = true;
+  scene.starved = {{sim::kQueue, "a", api::kCpu}};
   scene.AddRunning();
   scene.AddAdmitted(1);
   scene.AddGated();
   EXPECT_THAT(scene.Settle(), ElementsAre("delete 1"));
   EXPECT_THAT(scene.outcome().report.why, HasSubstr("held back"));
+  scene.starved = {{sim::kQueue, "b", api::kCpu}, {sim::kQueue, "a", "nvidia.com/gpu"}};
+  EXPECT_THAT(scene.Settle(), ElementsAre("release e2"));
 }
 
 TEST(Growth, ALongGatedExecutorIsReplacedOnceThereIsRoom) {

@@ -10,7 +10,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-TEST(StarvedQueues, AreThoseWhereOnlyIncrementsKeepALongWaitingJobOut) {
+TEST(FindStarved, FindsWhereOnlyIncrementsKeepALongWaitingJobOut) {
   const struct {
     const char* name;
     int cpus;
@@ -32,8 +32,8 @@ TEST(StarvedQueues, AreThoseWhereOnlyIncrementsKeepALongWaitingJobOut) {
     all.reserve(scene.workloads.size());
     for (const auto& [name, workload] : scene.workloads)
       all.push_back(std::make_shared<const api::Workload>(workload));
-    EXPECT_EQ(quota::StarvedQueues(sim::MakeCatalog({{"a", 8}}), all, scene.now - 30s).size(),
-              each.starved ? 1U : 0U);
+    EXPECT_EQ(quota::FindStarved(sim::MakeCatalog({{"a", 8}, {"b", 1}}), all, scene.now - 30s),
+              (each.starved ? quota::Starved{{sim::kQueue, "a", api::kCpu}} : quota::Starved()));
   }
 }
 
@@ -53,6 +53,8 @@ TEST(ResolvePriority, FollowsKueuesOrder) {
   EXPECT_EQ(resolve("", ""), 1);
   EXPECT_EQ(resolve("usual", "b"), 3);
   EXPECT_EQ(resolve("a", "b"), 2);
+  catalog.workload_priority_classes["default"] = {.value = 7};
+  EXPECT_EQ(resolve("a", "b"), 7);
   job.labels[names::kPriorityClassLabel] = "high";
   EXPECT_EQ(resolve("a", "b"), 100);
 }

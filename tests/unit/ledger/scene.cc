@@ -45,6 +45,7 @@ Scene::Scene(quota::Mode mode, int executors, api::JobKind kind)
   driver.gated = nullptr;
   driver.phase = api::Phase::kRunning;
   driver.ready = true;
+  driver.ready_since = now;
   if (executors > 0)
     executor_pool_ = quota::Seat(snapshot, attempt, api::Role::kExecutor).pools.at(0).name;
 }
@@ -114,8 +115,9 @@ std::vector<std::string> Scene::Settle() {
   quota::Snapshot snapshot{.key = job.Key(),
                            .catalog = std::make_shared<const api::Catalog>(catalog),
                            .settings = settings,
-                           .hold_growth = hold_growth,
+                           .starved = std::make_shared<const quota::Starved>(starved),
                            .can_suspend = can_suspend,
+                           .refused = refused,
                            .probed_executor = plan.executors.sized};
   if (!job_is_gone) {
     snapshot.job = std::make_shared<const api::Job>(job);
@@ -153,6 +155,12 @@ void Scene::ApplyToWorkloads() {
     const bool is_new = !workloads.contains(after->meta.name);
     const std::string name = is_new ? std::to_string(++next_increment_) : after->meta.name;
     (workloads[name] = *after).meta.name = name;
+  }
+}
+
+void Scene::ApplyToJob() {
+  for (const quota::Action& action : outcome_.actions) {
+    if (const auto* edit = std::get_if<quota::EditJob>(&action.change)) sim::ApplyEdit(*edit, job);
   }
 }
 

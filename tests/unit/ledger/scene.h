@@ -24,7 +24,8 @@ class Scene {
   api::Job job;
   quota::Plan plan;
   bool job_is_gone = false;
-  bool hold_growth = false;
+  quota::Starved starved;
+  std::set<std::string> refused;
   bool can_suspend = false;
   std::map<std::string, api::Pod> pods;            // "driver", then "e1", "e2", ...
   std::map<std::string, api::Workload> workloads;  // "base", then "1", "2", ...
@@ -43,6 +44,7 @@ class Scene {
   std::vector<std::string> After(api::Duration wait);
   // Carries the last actions on Workloads over into the scene.
   void ApplyToWorkloads();
+  void ApplyToJob();
 
   [[nodiscard]] const quota::Outcome& outcome() const { return outcome_; }
   // The Workload as the last action on one left it.

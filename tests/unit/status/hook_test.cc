@@ -10,13 +10,13 @@ std::string Carry(const std::string& before, const std::string& after,
                   const api::Settings& settings) {
   const auto old_object = Parse(before);
   const auto object = Parse(after);
-  const auto verdict = webhook::CarryExecutorStatus(
-      {.object = object.Root(), .old_object = old_object.Root()}, settings);
+  const auto verdict =
+      webhook::MutateStatus({.object = object.Root(), .old_object = old_object.Root()}, settings);
   EXPECT_EQ(verdict.refusal, "");
   return ApplyJsonPatch(after, verdict.patch.ToJson());
 }
 
-TEST(CarryExecutorStatus, KeepsTheFieldsWithinAnAttempt) {
+TEST(MutateStatus, KeepsTheFieldsWithinAnAttempt) {
   const std::string bare = R"({"status":{"currentState":{"currentStateSummary":"DriverReady"}}})";
   const std::string fields = R"({"status":{"activeExecutors":2,"readyExecutors":0,
       "maxExecutorId":5,"executorState":{"a/b~":"RUNNING"}}})";

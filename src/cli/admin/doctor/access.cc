@@ -8,7 +8,6 @@
 #include "api/names.h"
 #include "cli/admin/doctor/checks.h"
 #include "cli/admin/reading.h"
-#include "status/application.h"
 #include "status/crd.h"
 
 namespace admin::doctor {
@@ -134,11 +133,7 @@ Findings CheckKueuesAccess(const Subject& subject) {
 }
 
 Findings CheckDriversAccess(const Subject& subject) {
-  struct Uses {
-    bool dynamic_allocation = false;
-    bool resize = false;
-  };
-  std::map<Account, Uses> accounts;
+  std::map<Account, bool> resizes;
   const Result listed = ForEach(
       subject.client,
       kube::WithSelectors(kube::kSparkApplications.Collection(subject.jobs_ns), names::kQueueLabel),
@@ -149,28 +144,19 @@ Findings CheckDriversAccess(const Subject& subject) {
           name =
               job["spec"]["driverSpec"]["podTemplateSpec"]["spec"]["serviceAccountName"].String();
         }
-        Uses& uses = accounts[{api::DecodeMeta(job).ns, name.empty() ? "default" : name}];
-        uses.dynamic_allocation |= status::DecodeApplication(job).dynamic_allocation;
-        uses.resize |= conf["spark.plugins"].Text().contains("ExecutorResizePlugin");
+        resizes[{api::DecodeMeta(job).ns, name.empty() ? "default" : name}] |=
+            conf["spark.plugins"].Text().contains("ExecutorResizePlugin");
       });
   if (!listed) return {Unanswered(listed.error())};
-  if (accounts.empty()) return {Skipped("no application names a queue yet")};
+  if (resizes.empty()) return {Skipped("no application names a queue yet")};
 
   Findings found;
-  for (const auto& [account, uses] : accounts) {
-    if (uses.dynamic_allocation) {
-      Require(subject.client, account, {{"", "pods", {"deletecollection"}, "", account.ns}},
-              fmt::format("add {{namespace: {}, name: {}}} to the chart's value "
-                          "driverServiceAccounts, or Spark cannot drop surplus executors",
-                          account.ns, account.name),
-              found);
-    }
-    if (uses.resize) {
-      Require(subject.client, account, {{"", "pods/resize", {"patch"}, "", account.ns}},
-              "grant the Role in manifests/examples/resize.yaml", found);
-    }
+  for (const auto& [account, needed] : resizes) {
+    if (!needed) continue;
+    Require(subject.client, account, {{"", "pods/resize", {"patch"}, "", account.ns}},
+            "grant the Role in manifests/examples/resize.yaml", found);
   }
-  return OrOk(found, "drivers may drop and resize executors where they need to");
+  return OrOk(found, "drivers may resize executors where they need to");
 }
 
 }  // namespace admin::doctor

@@ -4,6 +4,7 @@
 #include "certs/registration.h"
 #include "certs/secret.h"
 #include "cli/admin/doctor/checks.h"
+#include "cli/admin/kueue_webhook.h"
 #include "cli/admin/reading.h"
 
 namespace admin::doctor {
@@ -94,21 +95,18 @@ Findings CheckPolicies(const Subject& subject) {
 }
 
 Findings CheckWebhookOrder(const Subject& subject) {
-  Findings found;
-  const Result listed =
-      ForEach(subject.client, kube::kMutatingWebhooks.Collection(), [&](api::Json configuration) {
-        const std::string_view name = configuration["metadata"]["name"].Text();
-        for (const api::Json hook : configuration["webhooks"].Items()) {
-          if (name >= kWebhooksName || hook["name"].Text() != "mpod.kb.io") continue;
-          found.push_back(Failure(
-              fmt::format(
-                  "Kueue's pod webhook, in {}, runs before ours and may charge drivers twice",
-                  name),
-              fmt::format("install Kueue under a name that sorts after {}", kWebhooksName)));
-        }
-      });
-  if (!listed) return {Unanswered(listed.error())};
-  return OrOk(found, "ours runs before Kueue's pod webhook");
+  const auto found = FindKueuePodWebhook(subject.client);
+  if (!found) return {Unanswered(found.error())};
+  const KueuePodWebhook webhook = found->value_or(KueuePodWebhook());
+  if (*found && webhook.configuration < kWebhooksName) {
+    return {Failure(
+        fmt::format("Kueue's pod webhook, in {}, runs before ours and may charge drivers twice",
+                    webhook.configuration),
+        fmt::format("install Kueue under a name that sorts after {}", kWebhooksName))};
+  }
+  if (webhook.exemption.empty()) return {Ok("ours runs before Kueue's pod webhook")};
+  return {Warning("Kueue's pod webhook still passes over the jobs that outlived an uninstall",
+                  EndExemptionCommand(webhook))};
 }
 
 }  // namespace admin::doctor

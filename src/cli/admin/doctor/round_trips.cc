@@ -109,6 +109,26 @@ class Trips {
     return Judge("/mutate-pod", reply, reply && api::DecodePod(reply->Root()).gated);
   }
 
+  // What gates a pod while no replica answers: Kueue's pod webhook, or our mutating policy.
+  Finding Outage() {
+    const kube::Reply reply = Create(kube::kPods, Object(kPodLabels, kPodSpec));
+    const auto gated = reply ? api::DecodePod(reply->Root()).gated : nullptr;
+    if (!gated) return Skipped("outages: /mutate-pod must work first");
+    const auto has_policy = [this](std::string_view root) {
+      return client_
+          .Get(kube::Resource{root, "mutatingadmissionpolicybindings"}.Object("", kGatePolicyName))
+          .has_value();
+    };
+    if (std::ranges::contains(gated->gates, names::kAdmissionGate) ||
+        std::ranges::any_of(kGatePolicyRoots, has_policy)) {
+      return Ok("pods are born gated even while no replica answers");
+    }
+    return Warning(
+        fmt::format("while no replica answers, pods in {} start outside their quota", ns_),
+        "list pod under Kueue's integrations.frameworks, or install with Helm on a "
+        "Kubernetes that serves MutatingAdmissionPolicy");
+  }
+
   // The hook takes the queue label off, after which Kueue may put its default there.
   Finding StatefulSet() {
     const json spec = {{"selector", {{"matchLabels", kPodLabels}}},
@@ -207,8 +227,9 @@ Findings CheckRoundTrips(const Subject& subject) {
                     "label the namespace, or change that value of the chart")};
   }
   Trips trips(subject, std::move(managed));
-  return {trips.DefaultQueue(), trips.MutateJob(), trips.ValidateJob(), trips.Pod(),
-          trips.StatefulSet(),  trips.Workload(),  trips.Resize(),      trips.Status()};
+  return {trips.DefaultQueue(), trips.MutateJob(),   trips.ValidateJob(),
+          trips.Pod(),          trips.StatefulSet(), trips.Workload(),
+          trips.Resize(),       trips.Status(),      trips.Outage()};
 }
 
 }  // namespace admin::doctor

@@ -119,17 +119,16 @@ class Viewer {
     if (!read) return std::unexpected(read.error());
     const auto catalog = std::make_shared<api::Catalog>(std::move(read->catalog));
     const api::Time now = Now();
-    const auto starved =
+    const auto starved = std::make_shared<const quota::Starved>(
         settings_.hold_growth_after == api::Duration::zero()
-            ? std::set<std::string>()
-            : quota::StarvedQueues(*catalog, workloads_.All(), now - settings_.hold_growth_after);
+            ? quota::Starved()
+            : quota::FindStarved(*catalog, workloads_.All(), now - settings_.hold_growth_after));
 
     std::vector<Row> rows;
     for (auto& [key, snapshot] : Snapshots()) {
       if (!read->complete) AssumePresent(snapshot, *catalog);
-      const api::LocalQueue* queue = catalog->FindLocalQueue(key.ns, snapshot.job->queue);
       snapshot.catalog = catalog;
-      snapshot.hold_growth = queue != nullptr && starved.contains(queue->cluster_queue);
+      snapshot.starved = starved;
       rows.push_back(MakeRow(snapshot, now));
     }
     return rows;

@@ -1,11 +1,7 @@
 #include "cli/admin/uninstall/remains.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "api/job.h"
-#include "api/json_object.h"
+#include "api/json_writer.h"
 #include "api/names.h"
 #include "api/strings.h"
 #include "api/workload.h"
@@ -19,45 +15,37 @@ constexpr std::string_view kOurs = "spark-kueue/";
 // How long an executor may wait before Spark writes it off, for the jobs where it does.
 using WriteOffs = std::map<api::JobKey, std::chrono::seconds>;
 
-// A merge patch that deletes the keys with any of these prefixes.
-std::string Deleting(api::Json map, std::initializer_list<std::string_view> prefixes) {
-  api::JsonObject patch;
-  for (const auto& [key, value] : map.Members()) {
-    if (std::ranges::any_of(prefixes, [&](auto prefix) { return key.starts_with(prefix); })) {
-      patch.Add(key, "null");
-    }
+// Makes the merge patch delete those keys of the map at `path` that start with the prefix.
+void Delete(api::Json object, std::initializer_list<std::string_view> path, std::string_view prefix,
+            api::JsonValue& patch) {
+  for (const std::string_view step : path) object = object[step];
+  for (const auto& [key, value] : object.Members()) {
+    if (!key.starts_with(prefix)) continue;
+    api::JsonValue* map = &patch;
+    for (const std::string_view step : path) map = &(*map)[step];
+    (*map)[key] = nullptr;
   }
-  return patch.Dump();
 }
 
 // The queue label stays: it keeps Kueue's pod integration away from a running job's new executors.
 // So does the lifted driver start timeout, which would fail a driver that has waited long. And the
 // StatefulSets stay as they are, since any edit of their template restarts a cluster.
 std::string UnmarkingPatch(api::Json job, bool resume) {
-  api::JsonObject spec;
-  spec.AddUnlessEmpty("sparkConf", Deleting(job["spec"]["sparkConf"],
-                                            {api::PodLabelKey(api::Role::kDriver, kOurs),
-                                             api::PodLabelKey(api::Role::kExecutor, kOurs)}));
+  api::JsonValue patch;
   for (const api::Role role : {api::Role::kDriver, api::Role::kExecutor}) {
     const std::string_view name = api::ClusterSpecName(role);
-    const std::string labels =
-        Deleting(job["spec"][name]["statefulSetSpec"]["template"]["metadata"]["labels"], {kOurs});
-    if (labels == "{}") continue;
-    spec.Add(name,
-             fmt::format(R"({{"statefulSetSpec":{{"template":{{"metadata":{{"labels":{}}}}}}}}})",
-                         labels));
+    Delete(job, {"spec", "sparkConf"}, api::PodLabelKey(role, kOurs), patch);
+    Delete(job, {"spec", "sparkConf"},
+           api::PodAnnotationKey(role, names::kSuspendingParentAnnotation), patch);
+    Delete(job, {"spec", name, "statefulSetSpec", "template", "metadata", "labels"}, kOurs, patch);
+    Delete(job, {"spec", name, "statefulSetSpec", "template", "metadata", "annotations"},
+           names::kSuspendingParentAnnotation, patch);
   }
-  if (resume) spec.Add("suspend", "false");
-
-  const std::string annotations = Deleting(job["metadata"]["annotations"], {kOurs});
-  if (annotations == "{}" && spec.Dump() == "{}") return "";
-  return api::JsonObject()
-      .Add("metadata", api::JsonObject()
-                           .Add("uid", job["metadata"]["uid"].Dump())
-                           .AddUnlessEmpty("annotations", annotations)
-                           .Dump())
-      .AddUnlessEmpty("spec", spec.Dump())
-      .Dump();
+  if (resume) patch["spec"]["suspend"] = false;
+  Delete(job, {"metadata", "annotations"}, kOurs, patch);
+  if (patch.is_null()) return "";
+  patch["metadata"]["uid"] = job["metadata"]["uid"].Text();
+  return api::Dump(patch);
 }
 
 void AddJob(api::Json object, api::JobKind kind, Remains& remains) {
@@ -81,9 +69,9 @@ void AddWorkload(api::Json object, Remains& remains, WriteOffs& write_offs) {
 
   Undo undo{.resource = kube::kWorkloads, .meta = workload.meta, .then_delete = true};
   if (std::erase(workload.finalizers, names::kFinalizer) > 0) {
-    undo.patch = fmt::format(R"({{"metadata":{{"resourceVersion":{},"finalizers":{}}}}})",
-                             api::Quote(workload.meta.version),
-                             api::JsonArray(workload.finalizers, api::Quote));
+    undo.patch = api::Dump(
+        {{"metadata",
+          {{"resourceVersion", workload.meta.version}, {"finalizers", workload.finalizers}}}});
   } else if (workload.meta.terminating) {
     return;  // Only another controller's finalizer holds it.
   }
@@ -96,10 +84,14 @@ void AddPod(api::Json object, const WriteOffs& write_offs, Remains& remains) {
   if (pod.Finished() || pod.meta.terminating) return;
   // Where Kueue manages the pod itself, the topology gate is its own.
   const bool kueues = object["metadata"]["labels"]["kueue.x-k8s.io/managed"].Text() == "true";
-  std::vector<std::string_view> gates;
+  const bool by_us = api::IsSuspendedByUs(object["metadata"]["annotations"].Strings());
+  api::JsonValue gates;
   for (const api::Json gate : object["spec"]["schedulingGates"].Items()) {
     const std::string_view name = gate["name"].Text();
-    if (name == names::kGate || (name == names::kTopologyGate && !kueues)) gates.push_back(name);
+    if (name == names::kGate || (name == names::kTopologyGate && !kueues) ||
+        (name == names::kAdmissionGate && by_us)) {
+      gates.push_back({{"name", name}, {"$patch", "delete"}});
+    }
   }
 
   AffectedJob& job = remains.jobs[pod.Job()];
@@ -114,15 +106,11 @@ void AddPod(api::Json object, const WriteOffs& write_offs, Remains& remains) {
     remains.gates.push_back({.resource = kube::kPods, .meta = pod.meta, .then_delete = true});
     return;
   }
-  const std::string deletions = api::JsonArray(gates, [](std::string_view gate) {
-    return api::JsonObject().AddText("name", gate).AddText("$patch", "delete").Dump();
-  });
-  remains.gates.push_back(
-      {.resource = kube::kPods,
-       .meta = pod.meta,
-       .patch_type = kube::PatchType::kStrategic,
-       .patch = fmt::format(R"({{"metadata":{{"uid":{}}},"spec":{{"schedulingGates":{}}}}})",
-                            api::Quote(pod.meta.uid), deletions)});
+  remains.gates.push_back({.resource = kube::kPods,
+                           .meta = pod.meta,
+                           .patch_type = kube::PatchType::kStrategic,
+                           .patch = api::Dump({{"metadata", {{"uid", pod.meta.uid}}},
+                                               {"spec", {{"schedulingGates", gates}}}})});
 }
 
 }  // namespace

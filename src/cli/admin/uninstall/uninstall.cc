@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <iostream>
+#include <ranges>
 #include <thread>
 
-#include "api/json_object.h"
+#include "api/json_writer.h"
 #include "cli/admin/common.h"
+#include "cli/admin/kueue_webhook.h"
 #include "cli/admin/uninstall/remains.h"
 #include "status/crd.h"
 
@@ -61,15 +63,12 @@ Result StopController(kube::Client& client, const std::string& ns) {
 
   std::string now = api::FormatTime(Now());
   now.insert(now.size() - 1, ".000000");
-  const std::string taking =
-      api::JsonObject()
-          .AddText("holderIdentity", kUninstaller)
-          .Add("leaseDurationSeconds", std::to_string(std::chrono::years(1) / 1s))
-          .AddText("acquireTime", now)
-          .AddText("renewTime", now)
-          .Dump();
+  const api::JsonValue taking{{"holderIdentity", kUninstaller},
+                              {"leaseDurationSeconds", std::chrono::years(1) / 1s},
+                              {"acquireTime", now},
+                              {"renewTime", now}};
   const kube::Reply taken =
-      client.Patch(path, kube::PatchType::kMerge, api::JsonObject().Add("spec", taking).Dump());
+      client.Patch(path, kube::PatchType::kMerge, api::Dump({{"spec", taking}}));
   // A leader that has not noticed yet may write until its term runs out.
   if (taken) std::this_thread::sleep_for(spec["leaseDurationSeconds"].Integer().value_or(0) * 1s);
   return UnlessGone(taken);
@@ -82,6 +81,10 @@ Result RemoveAdmission(kube::Client& client) {
   for (const char* name : kPolicyNames) {
     targets.push_back({kPolicyBindings, "", name});
     targets.push_back({kPolicies, "", name});
+  }
+  for (const std::string_view root : kGatePolicyRoots) {
+    targets.push_back({{root, "mutatingadmissionpolicybindings"}, "", kGatePolicyName});
+    targets.push_back({{root, "mutatingadmissionpolicies"}, "", kGatePolicyName});
   }
   return Delete(client, targets);
 }
@@ -117,6 +120,16 @@ Result Drain(kube::Client& client, const std::function<std::vector<Undo>(Remains
 std::vector<Undo> MarksAndGates(Remains remains) {
   std::ranges::move(remains.gates, std::back_inserter(remains.marks));
   return std::move(remains.marks);
+}
+
+// After the marks are off, no further driver can start with our annotation in its conf.
+Result ExemptSurvivors(kube::Client& client) {
+  return FindRemains(client)
+      .and_then([&client](const Remains& remains) {
+        const auto jobs = std::views::keys(remains.jobs);
+        return ExemptFromKueuesGate(client, {jobs.begin(), jobs.end()});
+      })
+      .and_then([&client] { return Drain(client, MarksAndGates); });
 }
 
 Result RestoreCrd(kube::Client& client) {
@@ -182,6 +195,8 @@ std::vector<Step> Steps(kube::Client& client, const std::string& ns, bool drain_
       {"Delete the webhooks and admission policies", [&] { return RemoveAdmission(client); }},
       {"Unmark Spark objects and release waiting pods",
        [&] { return Drain(client, MarksAndGates); }},
+      {"Keep Kueue's pod webhook from gating the new pods of these jobs",
+       [&] { return ExemptSurvivors(client); }},
       {"Delete our Workloads",
        [&] { return Drain(client, [](Remains left) { return std::move(left.workloads); }); }},
       {"Take the executor fields out of the CRD", [&] { return RestoreCrd(client); }}};
@@ -210,14 +225,12 @@ void PrintPlan(const Remains& remains) {
 
 void PrintPlanAsJson(const Remains& remains) {
   for (const auto& [key, job] : remains.jobs) {
-    fmt::println("{}", api::JsonObject()
-                           .AddText("kind", api::KindName(key.kind))
-                           .AddText("namespace", key.ns)
-                           .AddText("name", key.name)
-                           .AddText("outcome", job.waits ? "starts" : "continues")
-                           .Add("runningPods", std::to_string(job.running_pods))
-                           .Add("waitingPods", std::to_string(job.waiting_pods))
-                           .Dump());
+    fmt::println("{}", api::Dump({{"kind", api::KindName(key.kind)},
+                                  {"namespace", key.ns},
+                                  {"name", key.name},
+                                  {"outcome", job.waits ? "starts" : "continues"},
+                                  {"runningPods", job.running_pods},
+                                  {"waitingPods", job.waiting_pods}}));
   }
 }
 
@@ -261,6 +274,13 @@ int Uninstall(kube::Client& client, const UninstallOptions& options) {
                  "\nDone. The namespace stays. So does the ClusterRole spark-kueue-kueue-reader "
                  "with its binding:\nKueue needs it while its externalFrameworks lists the Spark "
                  "kinds.");
+    if (const auto webhook = FindKueuePodWebhook(client).value_or(std::nullopt);
+        webhook && !webhook->exemption.empty()) {
+      fmt::println(
+          progress,
+          "Once these jobs have ended, take their exemption out of Kueue's pod webhook:\n  {}",
+          Printable(EndExemptionCommand(*webhook)));
+    }
   }
   return 0;
 }

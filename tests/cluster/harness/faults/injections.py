@@ -8,7 +8,7 @@ import time
 from urllib.parse import urlsplit
 
 from ..https import Pair, served_certificate, write_secret
-from ..objects import PART, is_deleting, is_released, is_true, labels, name, uid, version
+from ..objects import PART, is_deleting, is_gated, is_true, labels, name, uid
 from ..product import NAMESPACE
 from ..space import Space
 from ..specs import elastic
@@ -36,13 +36,13 @@ class Injections:
         self._cluster = users.ns.cluster
         self._product = self._cluster.product
         self.kills = 0
-        self.reported_overdrafts = 0
+        self.born_gated = 0
         self.disturbed = set()  # The uids of jobs whose driver a user has taken away.
         self.orphaned = set()  # Names of jobs.
         self.deleted_spaces = []
         self._ns.queue("roomy", cpu=100)
         self._ns.queue("full", cpu=2)
-        self._squeezed = _start(self._ns, elastic("squeezed", queue="full", deletecollection=True), 1)
+        self._squeezed = _start(self._ns, elastic("squeezed", queue="full"), 1)
 
     def every_kind(self):
         return [
@@ -96,26 +96,24 @@ class Injections:
         self._revive([leader])
 
     def kill_all_replicas(self):
-        """Meanwhile an executor slips into a full queue. That overdraft must be reported and settled."""
+        """Meanwhile a job in a full queue makes an executor. It must be born gated, and get the next room."""
         job = self._squeezed
+        before = {uid(pod) for pod in job.executors()}
 
-        def reports():
-            return {(uid(event), version(event)) for event in job.events("Overdraft")}
-
-        def has_slipped():
+        def born():
             job.want(2)
-            # Left from an earlier time. It would take the place of the one that is to slip.
+            # Left from an earlier time. It would take the place of the one that is to be born.
             for pod in job.gated():
-                self._api.delete(pod)
-            return len(job.running()) == 2
+                if uid(pod) in before:
+                    self._api.delete(pod)
+            return next((pod for pod in job.executors() if uid(pod) not in before), None)
 
-        before = reports()
         self._kill(self._product.replicas)
-        eventually(has_slipped, "an executor to slip past the gate")
+        assert is_gated(pod := eventually(born, "an executor to be made")), f"{name(pod)} was born with no gate"
         self._revive(self._product.replicas)
-        eventually(lambda: reports() - before, "the overdraft to be reported")
-        eventually(lambda: sum(map(is_released, job.executors())) <= 1, "the overdraft to be settled")
-        self.reported_overdrafts += 1
+        self.born_gated += 1
+        eventually(lambda: [self._api.delete(old) for old in job.running() if uid(old) in before] or True, "room")
+        eventually(lambda: any(uid(new) not in before for new in job.running()), "the new executor to be released")
         eventually(lambda: job.want(1) or True, "the target to be lowered")
 
     def freeze_leader(self):

@@ -6,13 +6,13 @@ import time
 from collections import Counter
 
 from ..auditor import audit
-from ..objects import NAME_LABELS, is_gated, is_running, name, uid, version
+from ..objects import NAME_LABELS, dig, is_gated, is_running, name, uid, version
 from ..space import Space
 from .injections import FLAGS, Injections
 from .patience import eventually
 from .proxy import Proxy
 from .users import RESERVED_EXECUTORS, Users, cpu_of
-from .verdict import lost_drivers, without_slipped_pods
+from .verdict import lost_drivers
 
 _KILLS_IN_A_ROUND = 20
 
@@ -26,6 +26,12 @@ class FaultRun:
         # The operator stand-in must not miss a driver just because its own watch is relisting.
         self.ns = Space(cluster, "faults", time_scale=0.1)
         self.figures = {"seed": seed}
+        self._failed = set()
+        cluster.mirrors["SparkApplication"].listeners.append(self._on_application)
+
+    def _on_application(self, job, _deleted):
+        if dig(job, "status", "currentState", "currentStateSummary") in ("Failed", "DriverEvicted"):
+            self._failed.add(name(job))
 
     def _fork(self):
         return random.Random(self._random.random())
@@ -100,35 +106,25 @@ class FaultRun:
 
     def _check_history(self, injections):
         history = self._cluster.history
-        eventually(
-            lambda: all(excess.settled_at for excess in audit(history.changes(self.ns.name))),
-            "every overdraft to be settled",
-        )
         spaces = [self.ns, *injections.deleted_spaces]
         changes = {space: history.changes(space.name) for space in spaces}
         gaps = history.gaps()
-        ours = [
-            str(excess)
-            for space in spaces
-            for excess in audit(without_slipped_pods(changes[space]), gaps)
-            # Kueue frees an orphaned Workload at once.
-            if excess.job not in injections.orphaned
-        ]
+        # Kueue frees an orphaned Workload at once.
+        over = [str(e) for space in spaces for e in audit(changes[space], gaps) if e.job not in injections.orphaned]
         lost = lost_drivers(changes[self.ns], injections.disturbed)
         steps = {(uid(obj), version(obj)) for space in spaces for obj, _ in changes[space]}
-        overdrafts = {(excess.job, excess.settled_at) for excess in audit(changes[self.ns], gaps)}
         self.figures |= {
             "steps audited": sum(not any(start < at <= end for start, end in gaps) for _, at in steps),
-            "steps over quota by our own write": len(ours),
-            "overdrafts, all settled": len(overdrafts),
-            "overdrafts provoked in a full queue, all reported": injections.reported_overdrafts,
+            "steps over quota": len(over),
+            "executors made with no replica up, all born gated": injections.born_gated,
             "lost drivers": len(lost),
         }
-        assert not ours, "over quota by spark-kueue's own write:\n" + "\n".join(ours)
+        assert not over, "over quota:\n" + "\n".join(over)
         assert not lost, f"lost drivers: {lost}"
         log = (self._cluster.directory / "stand-ins.log").read_text().splitlines()
         harmed = [line for line in log if "SchedulingFailure" in line and "spark-kueue" in line]
         assert not harmed, "a driver was refused:\n" + "\n".join(harmed)
+        assert not self._failed, f"these jobs were seen to fail: {self._failed}"
 
     def _check_removal(self, users):
         """Once the jobs are deleted, nothing is left, without anybody touching a finalizer."""

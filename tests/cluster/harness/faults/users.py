@@ -18,12 +18,11 @@ _PAUSE = 0.3
 
 
 def _options(**conf):
-    """An attempt whose base is deleted, or whose driver Kueue refuses while it is down, starts again."""
-    restarts = {"restartPolicy": "OnFailure", "maxRestartAttempts": 10_000}
+    """Only an attempt whose driver Kueue refuses while it is down may need a restart of its own."""
+    restarts = {"restartPolicy": "OnInfrastructureFailure", "maxRestartAttempts": 10_000}
     return {
         "spec": {"applicationTolerations": {"restartConfig": restarts}},
         "conf": {"spark.dynamicAllocation.executorIdleTimeout": "15s", **conf},
-        "deletecollection": True,
     }
 
 

@@ -65,6 +65,14 @@ def run(api, pod, ready=True):
     )
 
 
+def keep_waiting(api, pod, reason):
+    state = {"waiting": {"reason": reason, "message": "as the test asked"}}
+    statuses = _container_statuses(pod, ready=False, state=state)
+    if statuses == dig(pod, "status", "containerStatuses"):
+        return pod
+    return _write_status(api, pod, containerStatuses=statuses)
+
+
 def end(api, pod, code=0):
     """`code` is the containers' exit code, or "evicted" for the node's own eviction."""
     reason, code = ("Evicted", 137) if code == "evicted" else (None, int(code))
@@ -135,8 +143,8 @@ class Kubelet(Loop):
             return bind(self.api, pod, self._node_for(pod))
         if (code := annotations(pod).get("stand-in/exit")) is not None:
             return end(self.api, pod, code)
-        if phase(pod) == "Pending" and self.knob(pod, "start") == "hold":
-            return None
+        if phase(pod) == "Pending" and (reason := self.knob(pod, "start")):
+            return None if reason == "hold" else keep_waiting(self.api, pod, reason)
         ready = self.knob(pod, "ready", "true") == "true"
         if phase(pod) == "Pending" or is_true(pod, "Ready") != ready:
             return run(self.api, pod, ready)
@@ -155,5 +163,5 @@ class Kubelet(Loop):
         if takes == "hold" or not self.has_passed(pod, elapsed, float(takes)):
             return
         if not has_ended(pod):
-            self.remember(end(self.api, pod, 143))
+            self.remember(end(self.api, pod, self.knob(pod, "stop-code", 143)))
         self.api.delete(pod, grace=0)

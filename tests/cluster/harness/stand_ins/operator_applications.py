@@ -117,7 +117,7 @@ class ApplicationOperator(Operator):
                         break
                     raise
                 if error.code < 500 or not tries_left:
-                    self.fail_to_schedule(app, error)
+                    self.enter(app, "SchedulingFailure", error.message)
                     return
         self.enter(app, "DriverRequested")
 

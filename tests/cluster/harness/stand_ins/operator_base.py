@@ -21,11 +21,6 @@ def entered(status, state, message=""):
     return {**status, "currentState": current, "stateTransitionHistory": history, "currentAttemptSummary": attempt}
 
 
-def is_kueue_behind(error):
-    """Whether Kueue's webhook refused an object because its cache does not show the owner yet."""
-    return '.kb.io" denied' in error.message and error.message.endswith("not found")
-
-
 def own_status(job):
     return {key: value for key, value in job.get("status", {}).items() if key in STATUS_FIELDS}
 
@@ -38,7 +33,6 @@ class Operator(Loop):
         self.workloads = OperatorWorkloads(self)
         # Like the real one, it works from its own copy and overwrites what others put in the status.
         self._statuses = {}
-        self._unwritten = set()
         self.mirrors[self.kind].listeners.append(lambda job, _: self.wake(namespace(job), name(job)))
         for kind in ("Pod", "Workload"):
             self.mirrors[kind].listeners.append(self._on_dependent)
@@ -57,8 +51,6 @@ class Operator(Loop):
         if uid(job) not in self._statuses:
             known = own_status(job)
             self._statuses[uid(job)] = known if "currentState" in known else entered({}, "Submitted")
-        if uid(job) in self._unwritten:
-            self._write_status(job)
         self.step(job, self.status(job)["currentState"]["currentStateSummary"])
 
     def status(self, job):
@@ -74,42 +66,36 @@ class Operator(Loop):
         """Whether the job has been in its state for this long."""
         return self.has_passed(job, age(self.status(job)["currentState"]["lastTransitionTime"]), seconds)
 
-    def enter(self, job, state, message=""):
+    def enter(self, job, state, message="", status=None):
+        """A status that the API server refuses is forgotten, as the real operator forgets it."""
+        status = entered(status or self.status(job), state, message)
+        self._write_status(job, status)
         self.log.info("%s/%s: %s %s", namespace(job), name(job), state, message)
-        self._statuses[uid(job)] = entered(self.status(job), state, message)
-        self._unwritten.add(uid(job))
-        self._write_status(job)
+        self._statuses[uid(job)] = status
         self.wake(namespace(job), name(job))
 
     def begin_attempt(self, job, state, restarts):
         status, attempt = self.status(job), self.attempt(job)
         info = {"id": attempt["id"] + 1, "restartCounter": attempt.get("restartCounter", 0) + restarts}
-        self._statuses[uid(job)] = {
+        following = {
             "previousAttemptSummary": {
                 "attemptInfo": attempt,
                 "stateTransitionHistory": status["stateTransitionHistory"],
             },
             "currentAttemptSummary": {"attemptInfo": info},
         }
-        self.enter(job, state)
+        self.enter(job, state, status=following)
 
-    def _write_status(self, job):
+    def _write_status(self, job, status):
         for tries_left in (2, 1, 0):
             try:
-                self.remember(self.api.put({**job, "status": copy.deepcopy(self.status(job))}, "status"))
+                self.remember(self.api.put({**job, "status": copy.deepcopy(status)}, "status"))
                 break
             except ApiError as error:
                 fresh = self.api.refresh(job) if error.code == 409 and tries_left else None
                 if not fresh or uid(fresh) != uid(job):
                     raise
                 job = fresh
-        self._unwritten.discard(uid(job))
-
-    def fail_to_schedule(self, job, error):
-        # On a busy test machine Kueue's cache can lag by far more than it does in a cluster.
-        if is_kueue_behind(error) and self.knob(job, "impatient") != "true":
-            raise error
-        self.enter(job, "SchedulingFailure", error.message)
 
     def is_suspended(self, job):
         return self.knob(job, "operator", "1.0.0") != "1.0.0" and dig(job, "spec", "suspend", default=False)

@@ -44,6 +44,6 @@ class ClusterOperator(Operator):
             for role, pod in pods.items():
                 self.api.apply(stateful_set(cluster, role, pod))
         except ApiError as error:
-            self.fail_to_schedule(cluster, error)
+            self.enter(cluster, "SchedulingFailure", error.message)
             return
         self.enter(cluster, "RunningHealthy")

@@ -1,4 +1,4 @@
-#include "webhook/json_patch.h"
+#include "api/json_patch.h"
 
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
@@ -7,7 +7,7 @@
 
 #include "api/strings.h"
 
-namespace webhook {
+namespace api {
 namespace {
 
 using Type = api::Json::Type;
@@ -88,4 +88,4 @@ std::string JsonPatch::ToJson() const {
   return {buffer.GetString(), buffer.GetSize()};
 }
 
-}  // namespace webhook
+}  // namespace api

@@ -9,7 +9,7 @@
 
 #include "api/json.h"
 
-namespace webhook {
+namespace api {
 
 class JsonPatch {
  public:
@@ -48,4 +48,4 @@ class JsonPatch {
   std::vector<Operation> operations_;
 };
 
-}  // namespace webhook
+}  // namespace api

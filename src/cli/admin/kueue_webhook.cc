@@ -1,0 +1,68 @@
+#include "cli/admin/kueue_webhook.h"
+
+#include <fmt/format.h>
+
+#include "api/json_writer.h"
+#include "api/names.h"
+
+namespace admin {
+namespace {
+
+constexpr char kPodWebhook[] = "mpod.kb.io";
+
+std::string ConditionPatch(api::JsonValue condition) {
+  condition["name"] = kExemptionName;
+  const api::JsonValue hook{{"name", kPodWebhook},
+                            {"matchConditions", api::JsonValue::array({condition})}};
+  return api::Dump({{"webhooks", api::JsonValue::array({hook})}});
+}
+
+// True for the pods that the webhook should still see.
+std::string Exemption(const std::set<api::JobKey>& jobs) {
+  api::JsonValue names = api::JsonValue::array();
+  for (const api::JobKey& job : jobs) names.push_back(job.ns + "/" + job.name);
+  return fmt::format(
+      "object.metadata.?annotations[?'{}'].orValue('') != '{}' || "
+      "!{}.exists(k, request.namespace + '/' + object.metadata.?labels[?k].orValue('') in {})",
+      names::kSuspendingParentAnnotation, names::kSuspendingParent,
+      api::Dump(api::JsonValue::array({names::kAppNameLabel, names::kClusterNameLabel})),
+      api::Dump(names));
+}
+
+}  // namespace
+
+std::expected<std::optional<KueuePodWebhook>, kube::Error> FindKueuePodWebhook(
+    kube::Client& client) {
+  std::optional<KueuePodWebhook> found;
+  const auto look = [&found](api::Json configuration) {
+    for (const api::Json hook : configuration["webhooks"].Items()) {
+      if (hook["name"].Text() != kPodWebhook) continue;
+      found = {.configuration = configuration["metadata"]["name"].String()};
+      for (const api::Json condition : hook["matchConditions"].Items()) {
+        if (condition["name"].Text() == kExemptionName)
+          found->exemption = condition["expression"].Text();
+      }
+    }
+  };
+  return ForEach(client, kube::kMutatingWebhooks.Collection(), look).transform([&found] {
+    return found;
+  });
+}
+
+Result ExemptFromKueuesGate(kube::Client& client, const std::set<api::JobKey>& jobs) {
+  if (jobs.empty()) return {};
+  const auto webhook = FindKueuePodWebhook(client);
+  if (!webhook) return std::unexpected(webhook.error());
+  if (!*webhook) return {};
+  return client
+      .Patch(kube::kMutatingWebhooks.Object("", (*webhook)->configuration),
+             kube::PatchType::kStrategic, ConditionPatch({{"expression", Exemption(jobs)}}))
+      .transform([](const api::JsonDocument&) {});
+}
+
+std::string EndExemptionCommand(const KueuePodWebhook& webhook) {
+  return fmt::format("kubectl patch mutatingwebhookconfiguration {} -p '{}'", webhook.configuration,
+                     ConditionPatch({{"$patch", "delete"}}));
+}
+
+}  // namespace admin
