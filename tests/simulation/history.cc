@@ -336,4 +336,10 @@ std::optional<std::string> RunHistory(std::uint64_t seed, const SettleFunction& 
                      broken.value_or("it fails only sometimes"));
 }
 
+std::string StepsOf(std::uint64_t seed) {
+  History history(seed, quota::Settle, true);
+  history.Run();
+  return history.log();
+}
+
 }  // namespace sim

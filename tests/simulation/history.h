@@ -14,4 +14,7 @@ namespace sim {
 std::optional<std::string> RunHistory(std::uint64_t seed,
                                       const SettleFunction& settle = quota::Settle);
 
+// Every step of a history. A change that should alter no write must leave it the same.
+std::string StepsOf(std::uint64_t seed);
+
 }  // namespace sim

@@ -1,5 +1,5 @@
-// simulate [HISTORIES [FIRST_SEED]]: runs seeded histories. Prints the steps of the first that
-// breaks a promise, and the last line of each further one.
+// simulate [HISTORIES [FIRST_SEED [--steps]]]: runs seeded histories. Prints the steps of the first
+// that breaks a promise, and the last line of each further one. --steps prints every step of each.
 #include <fmt/format.h>
 
 #include <span>
@@ -11,12 +11,14 @@ int main(int argc, char** argv) try {
   const std::span arguments(argv, static_cast<std::size_t>(argc));
   const auto count = api::ParseCount<std::int64_t>(argc > 1 ? arguments[1] : "3000");
   const auto first = api::ParseCount<std::int64_t>(argc > 2 ? arguments[2] : "0");
-  if (!count || !first || argc > 3) {
-    fmt::println(stderr, "usage: simulate [HISTORIES [FIRST_SEED]]");
+  const bool steps = argc == 4 && std::string_view(arguments[3]) == "--steps";
+  if (!count || !first || (argc > 3 && !steps)) {
+    fmt::println(stderr, "usage: simulate [HISTORIES [FIRST_SEED [--steps]]]");
     return 2;
   }
   std::int64_t broken = 0;
   for (std::int64_t seed = *first; seed < *first + *count; ++seed) {
+    if (steps) fmt::print("{}", sim::StepsOf(static_cast<std::uint64_t>(seed)));
     if (const auto failure = sim::RunHistory(static_cast<std::uint64_t>(seed))) {
       fmt::println("{}", broken++ == 0 ? *failure : failure->substr(failure->rfind('\n') + 1));
       std::fflush(stdout);

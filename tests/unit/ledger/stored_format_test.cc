@@ -188,7 +188,7 @@ TEST_F(StoredFormat, AttemptIdsAndPoolNamesAreTheSame) {
   for (const auto& [key, snapshot] : Snapshots()) {
     SCOPED_TRACE(key.name);
     // Another id for the driver would make a second attempt beside that of the Workloads.
-    const auto attempts = quota::GroupAttempts(snapshot, api::Time{});
+    const auto attempts = quota::GroupAttempts(snapshot, RecordedAt());
     ASSERT_EQ(attempts.size(), 1);
     EXPECT_EQ(attempts[0].id, snapshot.workloads.at(0)->attempt);
 
