@@ -133,6 +133,9 @@ def test_an_orphan_on_an_unlabelled_flavor_keeps_its_executors(ns):
     queue, job = base_on_the_later_flavor(ns, {"pool": "spot"}, {}, minimum=2)
     ns.allow_overdraft(job, reported_as=None)
     pods, base = {uid(pod) for pod in job.pods()}, job.base()
+    # The operator's finalizer would remove the pods.
+    job.steer(ignore="operator")
+    job.patch({"metadata": {"finalizers": None}})
     job.delete("Orphan")
     wait_for(lambda: not job.get())
     # As Kueue does from 0.18.

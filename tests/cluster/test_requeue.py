@@ -94,7 +94,7 @@ def test_the_job_queues_again_after_a_crash_at_any_step(ns, product, steps):
     ns.queue(cpu=3, preempt=True)
     job = ns.submit(application("etl", 2, stop_code=0, driver_stop="hold")).wait_running(2)
     job.wait_state("RunningHealthy")
-    driver = job.driver()
+    driver, own = job.driver(), restart_config(job)
     with never_seen_to_end(ns, job):
         if steps == "lent":
             ns.api.delete(job.base())
@@ -110,7 +110,7 @@ def test_the_job_queues_again_after_a_crash_at_any_step(ns, product, steps):
                 stays(lambda: job.state() == "RunningHealthy", 2)
         wait_new_driver(job, driver)
         job.wait_running(2)
-    wait_equal(lambda: restart_config(job), {})
+    wait_equal(lambda: restart_config(job), own)
 
 
 def test_a_driver_that_ends_by_itself_before_its_deletion_does_not_run_again(ns, product):

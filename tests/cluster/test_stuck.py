@@ -50,7 +50,7 @@ def test_an_evicted_increment_holds_only_what_its_last_pod_uses(ns):
 
 
 @contextlib.contextmanager
-def refusing(ns, pod, code):
+def refusing(ns, pod, code, resource="pods"):
     """Somebody else's webhook, which refuses our writes to one pod with this code."""
 
     class Hook(http.server.BaseHTTPRequestHandler):
@@ -82,7 +82,7 @@ def refusing(ns, pod, code):
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
             "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}", "caBundle": plane.encoded("ca.crt")},
-            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods/*"]}],
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": [resource]}],
             "matchConditions": [
                 {"name": "one", "expression": f"object.metadata.uid == '{uid(pod)}'"},
                 {"name": "us", "expression": f"request.userInfo.username == '{USER}'"},
@@ -93,7 +93,7 @@ def refusing(ns, pod, code):
 
         def refuses():
             try:
-                ns.api.as_user(USER).patch(pod, {"metadata": {"labels": {"probe": "x"}}}, dry_run=True)
+                ns.api.as_user(USER).patch(pod, {}, resource.partition("/")[2] or None, dry_run=True)
             except ApiError:
                 return True
             return False
@@ -124,7 +124,7 @@ def test_a_conflict_on_a_resize_freezes_nothing(ns):
     ns.queue(cpu=8)
     job = ns.submit(elastic("etl")).wait_running(1)
     pod = job.running()[0]
-    with refusing(ns, pod, 409):
+    with refusing(ns, pod, 409, "pods/resize"):
         assert "is queued" in resize(ns.api, pod, cpu=2)
         job.wait_held(3)
         job.want(3)

@@ -162,11 +162,12 @@ void KeepStartTimeout(Json object, Json before, api::JsonPatch& patch) {
   patch.Remove({"metadata", "annotations", names::kTimedOutAnnotation});
 }
 
-void HideEnds(Json history, api::JsonPatch::Path path, api::JsonPatch& patch) {
+// Leaves the steps that `shown` has too.
+void HideEnds(Json history, Json shown, api::JsonPatch::Path path, api::JsonPatch& patch) {
   path.emplace_back();
   for (const auto& [key, state] : history.Members()) {
     path.back() = key;
-    if (IsStopping(state)) patch.Remove(path);
+    if (IsStopping(state) && !shown[key]) patch.Remove(path);
   }
 }
 
@@ -249,8 +250,11 @@ void HideEviction(Json object, Json before, api::JsonPatch& patch) {
   if (!loans) return;
   const Json status = object["status"];
   const Json previous = status["previousAttemptSummary"];
-  if (previous && NumberOf(previous) == NumberIn(loans->attempt)) {
-    HideEnds(previous["stateTransitionHistory"],
+  const Json stored = before["status"]["previousAttemptSummary"];
+  // The operator writes from its own copy, so an end that was hidden once comes back every time.
+  const bool seen = stored && NumberOf(stored) == NumberOf(previous);
+  if (seen || NumberOf(previous) == NumberIn(loans->attempt)) {
+    HideEnds(previous["stateTransitionHistory"], seen ? stored["stateTransitionHistory"] : Json(),
              {"status", "previousAttemptSummary", "stateTransitionHistory"}, patch);
   }
   if (loans->attempt != Annotation(before, names::kEvictedAnnotation).Text() ||
@@ -259,7 +263,7 @@ void HideEviction(Json object, Json before, api::JsonPatch& patch) {
     return;
   }
   patch.Set({"status", "currentState"}, before["status"]["currentState"].Dump());
-  HideEnds(status["stateTransitionHistory"], {"status", "stateTransitionHistory"}, patch);
+  HideEnds(status["stateTransitionHistory"], {}, {"status", "stateTransitionHistory"}, patch);
 }
 
 }  // namespace apache_application
