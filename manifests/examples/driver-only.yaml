@@ -15,6 +15,3 @@ spec:
     spark.kubernetes.authenticate.driver.serviceAccountName: spark
     spark.kubernetes.driver.master: local[2]
     spark.driver.cores: "2"
-  applicationTolerations:
-    # Queues it again if it is preempted.
-    restartConfig: {restartPolicy: OnFailure}

@@ -16,6 +16,3 @@ spec:
     spark.executor.instances: "3"
     spark.executor.cores: "2"
     spark.executor.memory: 4g
-  applicationTolerations:
-    # Queues it again if it is preempted.
-    restartConfig: {restartPolicy: OnFailure}

@@ -18,6 +18,3 @@ spec:
     spark.dynamicAllocation.enabled: "true"
     spark.dynamicAllocation.minExecutors: "1"
     spark.dynamicAllocation.maxExecutors: "6"
-  applicationTolerations:
-    # Queues it again if it is preempted.
-    restartConfig: {restartPolicy: OnFailure}

@@ -21,9 +21,6 @@ spec:
     spark.dynamicAllocation.maxExecutors: "10"
     spark.plugins: org.apache.spark.scheduler.cluster.k8s.ExecutorResizePlugin
     spark.kubernetes.executor.resizeThreshold: "0.8"
-  applicationTolerations:
-    # Queues it again if it is preempted.
-    restartConfig: {restartPolicy: OnFailure}
 ---
 # What the plugin needs beyond the rights that the operator's chart gives the driver.
 apiVersion: rbac.authorization.k8s.io/v1
