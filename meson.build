@@ -37,7 +37,6 @@ threads = dependency('threads')
 fmt = dependency('fmt', include_type: 'system')
 openssl = dependency('openssl', include_type: 'system')
 spdlog = dependency('spdlog', include_type: 'system')
-yaml_cpp = dependency('yaml-cpp', include_type: 'system')
 prometheus = dependency('prometheus-cpp-core', include_type: 'system')
 foreach header : ['CLI/CLI.hpp', 'boost/beast.hpp', 'httplib.h', 'nlohmann/json.hpp', 'rapidjson/document.h']
   cpp.has_header(header, required: true, args: prefix == '' ? [] : ['-isystem', prefix / 'include'])
@@ -63,7 +62,7 @@ libraries = [
   ['service', 'src/cli', [], ['hooks']],
   ['serve', 'src/cli/serve', [], ['service', 'server']],
   ['explain', 'src/cli/explain', [], ['plan', 'yaml']],
-  ['admin', 'src/cli/admin', [yaml_cpp], ['control', 'certs']],
+  ['admin', 'src/cli/admin', [], ['control', 'certs']],
 ]
 foreach library : libraries
   name = library[0]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 # Compiled into the binary, so no shared library gives them away.
-HEADER_ONLY = {"cli11", "cpp-httplib", "nlohmann_json", "rapidjson"}
+BUILT_IN = {"cli11", "cpp-httplib", "libboost-headers", "nlohmann_json", "rapidjson", "yaml"}
 
 
 @dataclass
@@ -50,7 +50,7 @@ def main() -> None:
 
     index = []
     for package in installed(arguments.prefix.resolve()):
-        if package.name not in HEADER_ONLY and shipped.isdisjoint(package.files):
+        if package.name not in BUILT_IN and shipped.isdisjoint(package.files):
             continue
         found = texts(package)
         if not found:

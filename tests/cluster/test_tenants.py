@@ -252,6 +252,7 @@ def test_quotes_slashes_tildes_and_newlines_stay_text(ns, tenant, product):
     passed_on = "provreq.kueue.x-k8s.io/note"
     conf = {
         f"spark.{AWKWARD}": AWKWARD,
+        "spark.app.id": "abc",  # Otherwise the dot in the name would reach a Service.
         "spark.kubernetes.container.image": AWKWARD,
         "spark.kubernetes.executor.annotation.example.com/note": AWKWARD,
     }

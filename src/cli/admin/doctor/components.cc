@@ -1,12 +1,12 @@
 // Kubernetes, Kueue and the Spark operator.
 #include <fmt/format.h>
-#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <charconv>
 
 #include "cli/admin/doctor/checks.h"
 #include "status/crd.h"
+#include "yaml/documents.h"
 
 namespace admin::doctor {
 namespace {
@@ -40,13 +40,14 @@ Finding CheckRelease(const std::optional<Component>& component, std::string_view
 }
 
 std::expected<std::vector<std::string>, std::string> ExternalFrameworks(const std::string& config) {
-  try {
-    YAML::Node root = YAML::Load(config);
-    return root["integrations"]["externalFrameworks"].as<std::vector<std::string>>(
-        std::vector<std::string>());
-  } catch (const YAML::Exception& error) {
-    return std::unexpected(error.what());
-  }
+  std::vector<std::string> listed;
+  const auto error = yaml::ReadDocuments(config, [&](const yaml::Tree& tree) {
+    const yaml::NodeId integrations = tree.Member(tree.root(), "integrations");
+    for (const yaml::NodeId entry : tree.Children(tree.Member(integrations, "externalFrameworks")))
+      listed.emplace_back(tree.Text(entry));
+  });
+  if (error) return std::unexpected(fmt::format("line {}: {}", error->line, error->cause));
+  return listed;
 }
 
 Findings CheckKueueConfig(const std::string& config, const std::string& place) {
