@@ -16,12 +16,12 @@ dependencies:
   - patchelf
   # Libraries
   - cpp-httplib>=0.43.2
+  - libboost-headers>=1.91
   - openssl=3
   - rapidjson>=1.1.0.post20250205
   - nlohmann_json
   - prometheus-cpp
   - yaml
-  - yaml-cpp
   - cli11
   - spdlog
   - gtest

@@ -3,7 +3,6 @@ server_sources = files(
   'framing.cc',
   'listener.cc',
   'router.cc',
-  'socket.cc',
   'tls.cc',
   'workers.cc',
 )

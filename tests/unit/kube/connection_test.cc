@@ -1,8 +1,12 @@
 // The real client over real TLS, against a server of the test's own on loopback.
+#include <arpa/inet.h>
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <array>
 #include <filesystem>
@@ -12,7 +16,6 @@
 #include "eventually.h"
 #include "kube/connect.h"
 #include "kube/transport.h"
-#include "webhook/server/socket.h"
 #include "webhook/server/tls.h"
 
 namespace kube {
@@ -32,9 +35,16 @@ class ConnectionTest : public testing::Test {
   void SetUp() override {
     std::filesystem::create_directory(folder_);
     Write("ca.crt", ToPem(authority_.chain));
+    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof(address);
+    ASSERT_EQ(bind(socket_, reinterpret_cast<sockaddr*>(&address), size), 0);
+    ASSERT_EQ(listen(socket_, 16), 0);
+    getsockname(socket_, reinterpret_cast<sockaddr*>(&address), &size);
+    port_ = ntohs(address.sin_port);
   }
   void TearDown() override {
     server_ = {};
+    close(socket_);
     std::filesystem::remove_all(folder_);
   }
 
@@ -49,35 +59,45 @@ class ConnectionTest : public testing::Test {
     tls_ = webhook::MakeTlsContext([pair] { return pair; }, "").value();
     server_ = std::jthread([this, reply = std::move(reply)](const std::stop_token& stop) {
       while (!stop.stop_requested()) {
-        pollfd port{.fd = socket_.get(), .events = POLLIN};
+        pollfd port{.fd = socket_, .events = POLLIN};
         if (poll(&port, 1, 5) != 1) continue;
-        webhook::Socket peer(
-            webhook::Descriptor(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK)),
-            tls_.get());
+        const int peer = accept4(socket_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
         Converse(peer, reply, stop);
+        close(peer);
       }
     });
   }
 
-  void Converse(webhook::Socket& peer, const std::function<std::string(std::string_view)>& reply,
+  void Converse(int peer, const std::function<std::string(std::string_view)>& reply,
                 const std::stop_token& stop) {
     std::array<char, 16384> data{};
-    bool closing = false;
+    const std::unique_ptr<SSL, decltype(&SSL_free)> session(SSL_new(tls_.get()), SSL_free);
+    SSL_set_fd(session.get(), peer);
+    SSL_set_accept_state(session.get());
     while (!stop.stop_requested()) {
-      const auto size = closing ? peer.ReadRaw(data) : peer.Read(data);
-      if (!size && size.error() == webhook::Stall::kClosed) return;
-      if (!size) std::this_thread::sleep_for(1ms);
-      const std::string_view text(data.data(), size.value_or(0));
-      if (closing || !text.contains(" HTTP/1.1")) continue;
+      std::size_t size = 0;
+      if (SSL_read_ex(session.get(), data.data(), data.size(), &size) != 1) {
+        if (SSL_get_error(session.get(), 0) != SSL_ERROR_WANT_READ) break;
+        std::this_thread::sleep_for(1ms);
+      }
+      const std::string_view text(data.data(), size);
+      if (!text.contains(" HTTP/1.1")) continue;
       ++requests_;
       const std::string answer = reply(text);
-      closing = answer == "close";
-      if (closing) {
-        peer.FinishWriting();
-      } else if (!answer.empty()) {
-        EXPECT_TRUE(peer.Write(answer));
+      if (answer == "close") {
+        SSL_shutdown(session.get());
+        shutdown(peer, SHUT_WR);
+        // Unread input would turn the close into a reset.
+        while (!stop.stop_requested()) {
+          const ssize_t read = recv(peer, data.data(), data.size(), 0);
+          if (read == 0 || (read < 0 && errno != EAGAIN)) break;
+        }
+        break;
       }
+      if (answer.empty()) continue;
+      EXPECT_EQ(SSL_write_ex(session.get(), answer.data(), answer.size(), &size), 1);
     }
+    ERR_clear_error();
   }
 
   std::expected<Cluster, std::string> Login(std::string_view user, std::string_view cluster = "") {
@@ -85,13 +105,14 @@ class ConnectionTest : public testing::Test {
         "contexts: [{{name: x, context: {{cluster: c, user: u}}}}]\n"
         "clusters: [{{name: c, cluster: {{server: 'https://127.0.0.1:{}/prefix', "
         "certificate-authority: ca.crt, {}}}}}]\nusers: [{{name: u, user: {{{}}}}}]",
-        webhook::LocalPort(socket_), cluster, user);
+        port_, cluster, user);
     return Connect({.kubeconfig = Write("config", text), .context = "x"});
   }
 
   const std::filesystem::path folder_ = testing::TempDir() + "kube-" + RandomHex(8);
   const certs::KeyPair authority_ = certs::MakeAuthority(kNow);
-  const webhook::Descriptor socket_ = webhook::Listen("127.0.0.1", 0).value();
+  const int socket_ = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  int port_ = 0;
   std::shared_ptr<SSL_CTX> tls_;
   std::atomic<int> requests_ = 0;
   std::jthread server_;
