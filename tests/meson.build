@@ -39,7 +39,7 @@ fuzz_targets = {
   'explain_input': explain_dep,
   'http_request': declare_dependency(sources: files('../webhook/server/framing.cc'), dependencies: api_dep),
   'kubeconfig': kube_dep,
-  'plan': plan_dep,
+  'plan': jobs_dep,
   'quantity': api_dep,
   'review': hooks_dep,
   'spark_size': spark_dep,

@@ -1,9 +1,10 @@
 #include "webhook/hooks.h"
 
-#include "api/json_object.h"
+#include "api/json_writer.h"
 #include "api/names.h"
+#include "control/job_events.h"
 #include "control/lookups.h"
-#include "control/notes.h"
+#include "jobs/registry.h"
 #include "webhook/pod_hooks.h"
 #include "webhook/status_hook.h"
 
@@ -32,11 +33,11 @@ Hooks::Hooks(kube::Client& client, kube::EventRecorder& events, const control::S
 
 std::vector<Route> Hooks::Routes() {
   const FindOwner owner = std::bind_front(&Hooks::Owner, this);
-  const RecordWish record = std::bind_front(&Hooks::Record, this);
+  const RecordResize record = std::bind_front(&Hooks::Record, this);
   return {
       MakeRoute("/default-queue",
                 [this](const Review& review) {
-                  return DefaultQueue(review, *view_.Settings(), *view_.Catalog());
+                  return DefaultQueue(review, *view_.Settings(), *view_.QueueConfig());
                 }),
       MakeRoute("/mutate-job",
                 [this](const Review& review) { return MarkJob(review, *view_.Settings()); }),
@@ -49,7 +50,7 @@ std::vector<Route> Hooks::Routes() {
       MakeRoute("/mutate-statefulset", ClaimStatefulSet),
       MakeRoute("/mutate-workload",
                 [this, owner](const Review& review) {
-                  return ShapeBase(review, owner, *view_.Catalog());
+                  return ShapeBase(review, owner, *view_.QueueConfig());
                 }),
       MakeRoute("/validate-workload",
                 [owner](const Review& review) { return CheckBase(review, owner); }),
@@ -63,7 +64,7 @@ std::vector<Route> Hooks::Routes() {
 
 std::optional<api::Pod> Hooks::Pod(std::string_view ns, std::string_view name) {
   const kube::Reply reply = client_->Get(kube::kPods.Object(ns, name));
-  return reply ? std::optional(api::DecodePod(reply->Root())) : std::nullopt;
+  return reply ? std::optional(jobs::DecodePod(reply->Root())) : std::nullopt;
 }
 
 Verdict Hooks::ValidateJob(const Review& review) {
@@ -72,8 +73,8 @@ Verdict Hooks::ValidateJob(const Review& review) {
           [this](const api::Job& job) {
             return control::HoldsQuota(*client_, job).transform_error(control::Brief);
           },
-      .find_cluster = [this](const api::JobKey& key) -> std::optional<api::JsonDocument> {
-        kube::Reply reply = client_->Get(kube::kSparkClusters.Object(key.ns, key.name));
+      .find_job = [this](const api::JobKey& key) -> std::optional<api::JsonDocument> {
+        kube::Reply reply = client_->Get(kube::JobResource(*key.kind).Object(key.ns, key.name));
         return reply ? std::optional(std::move(*reply)) : std::nullopt;
       },
       .try_pod =
@@ -82,13 +83,14 @@ Verdict Hooks::ValidateJob(const Review& review) {
                 kube::WithQuery(kube::kPods.Collection(review.ns), "dryRun", "All"), pod);
             return reply ? std::string() : reply.error().message;
           }};
-  Verdict verdict = CheckJob(review, *view_.Settings(), *view_.Catalog(), lookups);
+  Verdict verdict = CheckJob(review, *view_.Settings(), *view_.QueueConfig(), lookups);
 
-  const auto kind = api::ParseKind(review.kind);
-  if (!kind || !review.old_object || review.dry_run || !verdict.refusal.empty()) return verdict;
+  const api::JobKind* kind = jobs::FindKind(review.kind);
+  if (kind == nullptr || !review.old_object || review.dry_run || !verdict.refusal.empty())
+    return verdict;
   // Only jobs that exist are remembered, so that forged reviews cannot fill the map.
   const std::string name = review.old_object["metadata"]["name"].String();
-  if (const auto cached = view_.Find({.kind = *kind, .ns = std::string(review.ns), .name = name})) {
+  if (const auto cached = view_.Find({.kind = kind, .ns = std::string(review.ns), .name = name})) {
     const Clock::time_point now = Clock::now();
     const std::scoped_lock lock(mutex_);
     std::erase_if(edited_,
@@ -107,29 +109,27 @@ std::expected<std::shared_ptr<const control::CachedJob>, std::string> Hooks::Own
   };
   auto job = view_.Find(key);
   if (job && job->meta.uid == uid && job->job->generation >= generation &&
-      view_.Jobs(key.kind).Current() && !just_edited()) {
+      view_.Jobs(*key.kind).Current() && !just_edited()) {
     return job;
   }
-  const kube::Reply reply = client_->Get(kube::JobResource(key.kind).Object(key.ns, key.name));
+  const kube::Reply reply = client_->Get(kube::JobResource(*key.kind).Object(key.ns, key.name));
   if (!reply && !reply.error().NotFound()) return std::unexpected(control::Brief(reply.error()));
   if (!reply || reply->Root()["metadata"]["uid"].Text() != uid) return nullptr;
   return std::make_shared<const control::CachedJob>(
-      control::DecodeCachedJob(reply->Root(), key.kind));
+      control::DecodeCachedJob(reply->Root(), *key.kind));
 }
 
-std::expected<void, std::string> Hooks::Record(const api::Pod& pod, const std::string& wish,
-                                               const std::optional<quota::Note>& note) {
-  using api::JsonObject;
-  const JsonObject annotations =
-      JsonObject().Add(names::kWishAnnotation, wish.empty() ? "null" : api::Quote(wish));
-  const JsonObject metadata =
-      JsonObject().AddText("uid", pod.meta.uid).Add("annotations", annotations.Dump());
-  const kube::Reply reply =
-      client_->Patch(kube::kPods.Object(pod.meta.ns, pod.meta.name), kube::PatchType::kMerge,
-                     JsonObject().Add("metadata", metadata.Dump()).Dump());
+std::expected<void, std::string> Hooks::Record(const api::Pod& pod, const std::string& request,
+                                               const std::optional<quota::Event>& event) {
+  api::JsonValue patch;
+  patch["metadata"]["uid"] = pod.meta.uid;
+  patch["metadata"]["annotations"][names::kPendingResizeAnnotation] =
+      request.empty() ? nullptr : api::JsonValue(request);
+  const kube::Reply reply = client_->Patch(kube::kPods.Object(pod.meta.ns, pod.meta.name),
+                                           kube::PatchType::kMerge, api::Dump(patch));
   if (!reply) return std::unexpected(control::Brief(reply.error()));
   const auto cached = view_.Find(pod.Job());
-  if (note) control::Tell(events_, pod.Job(), cached ? cached->job.get() : nullptr, *note);
+  if (event) control::Record(events_, pod.Job(), cached ? cached->job.get() : nullptr, *event);
   return {};
 }
 

@@ -30,8 +30,8 @@ class Hooks {
   Verdict ValidateJob(const Review& review);
   std::expected<std::shared_ptr<const control::CachedJob>, std::string> Owner(
       const api::JobKey& key, std::string_view uid, std::int64_t generation);
-  std::expected<void, std::string> Record(const api::Pod& pod, const std::string& wish,
-                                          const std::optional<quota::Note>& note);
+  std::expected<void, std::string> Record(const api::Pod& pod, const std::string& request,
+                                          const std::optional<quota::Event>& event);
 
   std::unique_ptr<kube::Client> client_;
   kube::EventRecorder& events_;

@@ -7,28 +7,21 @@
 
 #include "api/names.h"
 #include "api/strings.h"
-#include "quota/new_workload.h"
+#include "jobs/registry.h"
+#include "quota/base.h"
 #include "quota/plan/explained.h"
-#include "quota/plan/kubeflow_fields.h"
-#include "quota/plan/standalone_check.h"
 #include "quota/queue_risks.h"
 
 namespace webhook {
 namespace {
 
-quota::ExplainedPlan PlanOf(api::Json object, api::JobKind kind, const api::Settings& settings) {
-  return quota::ExplainPlan(object, kind,
-                            {.default_mode = quota::ParseMode(settings.default_mode),
-                             .operator_makes_workloads = settings.operator_makes_workloads});
-}
-
 std::string Describe(const api::Job& job) {
-  return fmt::format("{} {}/{}", api::KindName(job.kind), job.meta.ns, job.meta.name);
+  return fmt::format("{} {}/{}", job.kind->name, job.meta.ns, job.meta.name);
 }
 
 std::string CheckQueueChange(const api::Job& before, const api::Job& after,
                              const JobLookups& lookups) {
-  if (before.queue.empty() || before.queue == after.queue || before.Terminated()) return {};
+  if (before.queue.empty() || before.queue == after.queue || before.terminated) return {};
   if (after.queue.empty()) {
     return fmt::format(
         "{}: label {} was {} and cannot be removed, because the job's pods depend on it; name "
@@ -49,40 +42,13 @@ bool ChangesPods(const quota::Plan& before, const quota::Plan& after) {
 }
 
 void WarnOfEdit(const api::Job& before, const quota::Plan& old_plan, quota::Plan& plan) {
-  if (before.Terminated()) return;
-  const bool is_cluster = before.kind == api::JobKind::kCluster;
+  if (before.terminated) return;
+  const jobs::EditWarnings warnings = jobs::Of(*before.kind).WarningsOfEdits();
   if (!before.marked) {
-    plan.warnings.emplace_back(
-        is_cluster
-            ? "StatefulSets that already exist stay outside the queue; create the cluster again to "
-              "queue it"
-            : "an attempt that has already begun stays outside the queue; the next one is queued");
+    plan.warnings.emplace_back(warnings.newly_queued);
   } else if (ChangesPods(old_plan, plan)) {
-    plan.warnings.emplace_back(
-        is_cluster ? "the operator does not pass edits on to StatefulSets that already exist"
-                   : "a driver that already exists, even a waiting one, keeps its old conf until "
-                     "the next attempt");
+    plan.warnings.emplace_back(warnings.pods_changed);
   }
-}
-
-void CheckPlacement(api::Json application, const JobLookups& lookups, quota::Plan& plan) {
-  const auto cluster = quota::StandaloneMaster(application).and_then(lookups.find_cluster);
-  if (!cluster) return;
-  auto found = quota::CheckPlacement(application, cluster->Root());
-  plan.warnings.insert(plan.warnings.end(), found.warnings.begin(), found.warnings.end());
-  plan.errors.insert(plan.errors.end(), found.errors.begin(), found.errors.end());
-}
-
-// The API server drops unknown fields before we see them. With kubectl's validation off it says no
-// more than a warning, but `kubectl apply` leaves the manifest in an annotation.
-void CheckAppliedManifest(api::Json application, const api::Job& job, quota::Plan& plan) {
-  constexpr char kKey[] = "kubectl.kubernetes.io/last-applied-configuration";
-  const auto applied =
-      api::JsonDocument::Parse(application["metadata"]["annotations"][kKey].String());
-  if (!applied || applied->Root()["apiVersion"].Text().contains("sparkoperator")) return;
-  spark::Findings findings(fmt::format("{}, as in its annotation {}", Describe(job), kKey));
-  quota::RefuseKubeflowFields(applied->Root()["spec"], findings);
-  std::ranges::move(findings.TakeErrors(), std::back_inserter(plan.errors));
 }
 
 // Only the API server's own validation counts. A quota, a policy or an outage may be gone by the
@@ -116,32 +82,32 @@ void ReportObstacles(std::vector<std::string> obstacles, const std::vector<std::
 
 }  // namespace
 
-Verdict CheckJob(const Review& review, const api::Settings& settings, const api::Catalog& catalog,
-                 const JobLookups& lookups) {
-  const auto kind = api::ParseKind(review.kind);
-  if (!kind) return {};
-  api::Job job = api::DecodeJob(review.object, *kind);
+Verdict CheckJob(const Review& review, const api::Settings& settings,
+                 const api::QueueConfig& queue_config, const JobLookups& lookups) {
+  const api::JobKind* kind = jobs::FindKind(review.kind);
+  if (kind == nullptr) return {};
+  api::Job job = jobs::DecodeJob(review.object, *kind);
   job.meta.ns = review.ns;
-  api::Job before = api::DecodeJob(review.old_object, *kind);
+  api::Job before = jobs::DecodeJob(review.old_object, *kind);
   before.meta.ns = review.ns;
   if (std::string refusal = CheckQueueChange(before, job, lookups); !refusal.empty()) {
     return {.refusal = std::move(refusal)};
   }
   if (!review.object["metadata"]["labels"][names::kQueueLabel]) return {};
 
-  quota::ExplainedPlan explained = PlanOf(review.object, *kind, settings);
+  const quota::PlanOptions options = jobs::OptionsAtSubmission(settings);
+  quota::ExplainedPlan explained = jobs::ExplainPlan(review.object, *kind, options);
   quota::Plan& plan = explained.plan;
-  const quota::ExplainedPlan old =
-      review.old_object ? PlanOf(review.old_object, *kind, settings) : quota::ExplainedPlan();
-  if (plan.errors.empty() && !review.old_object && *kind == api::JobKind::kApplication)
-    CheckAppliedManifest(review.object, job, plan);
+  const quota::ExplainedPlan old = review.old_object
+                                       ? jobs::ExplainPlan(review.old_object, *kind, options)
+                                       : quota::ExplainedPlan();
   if (job.queue.empty()) {
     plan.errors.push_back(
         {.message = fmt::format("{}: label {} is empty; name a LocalQueue, or leave the label out",
                                 Describe(job), names::kQueueLabel)});
   }
-  if (plan.errors.empty() && *kind == api::JobKind::kApplication)
-    CheckPlacement(review.object, lookups, plan);
+  if (plan.errors.empty())
+    jobs::Of(*kind).Validate({review.object, review.old_object}, lookups.find_job, plan);
   if (plan.errors.empty() && !job.marked) {
     plan.errors.push_back(
         {.message = fmt::format("{}: its pods would not get the label {}, because the mutating "
@@ -152,10 +118,10 @@ Verdict CheckJob(const Review& review, const api::Settings& settings, const api:
   if (plan.errors.empty()) {
     TryPods(explained.templated_pods, old.templated_pods, job, lookups, plan);
     const bool was_queued = !before.queue.empty() && old.plan.errors.empty();
-    ReportObstacles(
-        quota::FindObstacles(catalog, job, plan),
-        was_queued ? quota::FindObstacles(catalog, before, old.plan) : std::vector<std::string>(),
-        job, settings, plan);
+    ReportObstacles(quota::FindObstacles(queue_config, job, plan),
+                    was_queued ? quota::FindObstacles(queue_config, before, old.plan)
+                               : std::vector<std::string>(),
+                    job, settings, plan);
   }
   if (!plan.errors.empty()) {
     std::vector<std::string_view> messages;
@@ -166,7 +132,7 @@ Verdict CheckJob(const Review& review, const api::Settings& settings, const api:
   }
 
   if (review.old_object) WarnOfEdit(before, old.plan, plan);
-  for (std::string& risk : quota::QueueRisks(catalog, job, plan)) {
+  for (std::string& risk : quota::QueueRisks(queue_config, job, plan)) {
     plan.warnings.push_back(std::move(risk));
   }
   return {.warnings = std::move(plan.warnings)};

@@ -6,6 +6,7 @@
 
 #include "api/meta.h"
 #include "api/names.h"
+#include "jobs/registry.h"
 
 namespace webhook {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 // references do not say that they are controllers.
 void ShowOwnerToKueue(api::Json object, JsonPatch& patch) {
   patch.Remove({"metadata", "labels", names::kQueueLabel});
-  const std::string_view uid = api::FindJobOwner(object)["uid"].Text();
+  const std::string_view uid = jobs::FindOwner(object).uid;
   const std::vector<api::Json> owners = object["metadata"]["ownerReferences"].Items();
   if (uid.empty() ||
       std::ranges::any_of(owners, [](api::Json owner) { return owner["controller"].IsTrue(); })) {
@@ -38,7 +39,7 @@ Verdict Gate(const Review& review) {
   Verdict verdict{.patch = JsonPatch(pod)};
   verdict.patch.Remove({"metadata", "labels", names::kPoolLabel});
   verdict.patch.Remove({"metadata", "labels", names::kUnplacedLabel});
-  verdict.patch.Remove({"metadata", "annotations", names::kWishAnnotation});
+  verdict.patch.Remove({"metadata", "annotations", names::kPendingResizeAnnotation});
   // Without it Kueue's webhook looks for the owner in its cache, and refuses the pod if that lags.
   verdict.patch.SetText({"metadata", "annotations", names::kSuspendingParentAnnotation},
                         names::kSuspendingParent);
@@ -59,8 +60,11 @@ Verdict GatePod(const Review& review) {
   const api::Json labels = review.object["metadata"]["labels"];
   if (review.operation != "CREATE" || !labels[names::kQueuedLabel]) return {};
   Verdict verdict = Gate(review);
-  if (!api::ParseRole(labels[names::kRoleLabel].Text()) ||
-      (!labels[names::kAppNameLabel] && !labels[names::kClusterNameLabel])) {
+  const auto claims = [labels](const api::JobKind* kind) {
+    const std::string_view role = labels[names::kRoleLabel].Text();
+    return labels[kind->name_label] && (role == kind->driver || role == kind->executor);
+  };
+  if (std::ranges::none_of(jobs::Kinds(), claims)) {
     verdict.warnings.push_back(fmt::format(
         "this pod belongs to no Spark object, so it will never be released; remove its label {}",
         names::kQueuedLabel));
@@ -78,7 +82,8 @@ Verdict ClaimExecutor(const Review& review, const FindPod& find_pod) {
   }
   Verdict verdict = Gate(review);
   verdict.patch.SetText({"metadata", "labels", names::kQueuedLabel}, "true");
-  verdict.patch.SetText({"metadata", "labels", names::kAppNameLabel}, driver->job_name.str());
+  verdict.patch.SetText({"metadata", "labels", driver->job_kind->name_label},
+                        driver->job_name.str());
   return verdict;
 }
 

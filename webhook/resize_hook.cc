@@ -4,6 +4,7 @@
 
 #include "api/names.h"
 #include "api/resize.h"
+#include "jobs/registry.h"
 
 namespace webhook {
 namespace {
@@ -15,27 +16,27 @@ std::string_view WhyItCannotGrow(const api::Pod& pod) {
   return {};
 }
 
-const api::Wish* WishOf(const api::Pod& pod) {
-  return pod.resizing && pod.resizing->wish ? &*pod.resizing->wish : nullptr;
+const api::PendingResize* PendingResizeOf(const api::Pod& pod) {
+  return pod.resizing && pod.resizing->pending ? &*pod.resizing->pending : nullptr;
 }
 
-Verdict LetThrough(const Review& review, const api::Pod& pod, const RecordWish& record) {
-  if (WishOf(pod) == nullptr || review.dry_run) return {};
-  std::optional<quota::Note> note;
+Verdict LetThrough(const Review& review, const api::Pod& pod, const RecordResize& record) {
+  if (PendingResizeOf(pod) == nullptr || review.dry_run) return {};
+  std::optional<quota::Event> event;
   // One that was applied a moment ago must go too, but is not cancelled.
-  if (api::Resized(pod.sized->shape, WishOf(pod)->containers) != pod.sized->shape) {
-    note = {.reason = "ResizeCancelled",
-            .message = fmt::format("Pod {} no longer waits to grow", pod.meta.name)};
+  if (api::Resized(pod.sized->shape, PendingResizeOf(pod)->containers) != pod.sized->shape) {
+    event = {.reason = "ResizeCancelled",
+             .message = fmt::format("Pod {} no longer waits to grow", pod.meta.name)};
   }
-  if (review.trusted && record(pod, {}, note)) return {};
+  if (review.trusted && record(pod, {}, event)) return {};
   return {
       .warnings = {"the pod's earlier wish to grow could not be cancelled; repeat this request"}};
 }
 
 }  // namespace
 
-Verdict CheckResize(const Review& review, api::Time now, const RecordWish& record) {
-  api::Pod pod = api::DecodePod(review.old_object);
+Verdict CheckResize(const Review& review, api::Time now, const RecordResize& record) {
+  api::Pod pod = jobs::DecodePod(review.old_object);
   pod.meta.ns = review.ns;
   if (!pod.queued) return {};
   const api::PodShape wanted = api::DecodePodShape(review.object);
@@ -63,20 +64,20 @@ Verdict CheckResize(const Review& review, api::Time now, const RecordWish& recor
   if (!review.trusted)
     return refuse("could not be recorded, because spark-kueue is still starting; try again", 503);
 
-  const api::Wish* earlier = WishOf(pod);
-  // Spark's plugin repeats itself every interval. That must not put off the wish's expiry.
+  const api::PendingResize* earlier = PendingResizeOf(pod);
+  // Spark's plugin repeats itself every interval. That must not put off the request's expiry.
   if (earlier == nullptr || earlier->containers != sizes) {
     const auto recorded =
-        record(pod, api::ToJson(api::Wish{.containers = sizes, .since = now}),
-               quota::Note{.reason = earlier == nullptr ? "ResizeQueued" : "ResizeReplaced",
-                           .message = fmt::format("Pod {} waits for quota to grow to {}",
-                                                  pod.meta.name, api::ToString(requests))});
+        record(pod, api::ToJson(api::PendingResize{.containers = sizes, .since = now}),
+               quota::Event{.reason = earlier == nullptr ? "ResizeQueued" : "ResizeReplaced",
+                            .message = fmt::format("Pod {} waits for quota to grow to {}",
+                                                   pod.meta.name, api::ToString(requests))});
     if (!recorded) return refuse("could not be recorded; try again: " + recorded.error(), 503);
   }
   return refuse(fmt::format(
       "is queued, and will be applied as soon as there is quota; there is no need to ask again. "
       "Follow it in the pod's annotation {}, or with `kubectl events -n {} --for {}/{}`",
-      names::kWishAnnotation, pod.meta.ns, api::LowerKindName(pod.job_kind), pod.job_name.str()));
+      names::kPendingResizeAnnotation, pod.meta.ns, pod.job_kind->singular, pod.job_name.str()));
 }
 
 }  // namespace webhook

@@ -1,5 +1,5 @@
 // The hook on pods/resize. Only the leader grows a pod, so that two resizes cannot spend the same
-// room: an increase is recorded as a wish and refused, and the ledger applies it.
+// room: an increase is recorded as a request and refused, and the ledger applies it.
 #pragma once
 
 #include <expected>
@@ -12,12 +12,12 @@
 
 namespace webhook {
 
-// Stores the wish on the pod, or removes it when `wish` is empty, and tells the note. An error is
-// a message.
-using RecordWish = std::function<std::expected<void, std::string>(
-    const api::Pod& pod, const std::string& wish, const std::optional<quota::Note>& note)>;
+// Stores the request on the pod, or removes it when `request` is empty, and tells the event. An
+// error is a message.
+using RecordResize = std::function<std::expected<void, std::string>(
+    const api::Pod& pod, const std::string& request, const std::optional<quota::Event>& event)>;
 
 // Records nothing for a dry run, or for a review that is not trusted.
-Verdict CheckResize(const Review& review, api::Time now, const RecordWish& record);
+Verdict CheckResize(const Review& review, api::Time now, const RecordResize& record);
 
 }  // namespace webhook

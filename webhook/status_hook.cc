@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "jobs/apache_application/tolerations.h"
+#include "jobs/registry.h"
 #include "status/application.h"
 
 namespace webhook {
@@ -35,8 +35,10 @@ void CarryExecutorFields(const Review& review, const api::Settings& settings, Js
 
 Verdict MutateStatus(const Review& review, const api::Settings& settings) {
   Verdict verdict{.patch = JsonPatch(review.object)};
-  CarryExecutorFields(review, settings, verdict.patch);
-  apache_application::HideEviction(review.object, review.old_object, verdict.patch);
+  const api::JobKind* kind = jobs::FindKind(review.kind);
+  if (kind == nullptr) return verdict;
+  if (kind->has_executor_status) CarryExecutorFields(review, settings, verdict.patch);
+  jobs::Of(*kind).MutateStatus({review.object, review.old_object}, verdict.patch);
   return verdict;
 }
 

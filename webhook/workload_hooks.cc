@@ -5,7 +5,8 @@
 #include "api/names.h"
 #include "api/strings.h"
 #include "api/workload.h"
-#include "quota/new_workload.h"
+#include "jobs/registry.h"
+#include "quota/base.h"
 #include "quota/pod_sets_hash.h"
 
 namespace webhook {
@@ -16,7 +17,8 @@ using Owner = std::shared_ptr<const control::CachedJob>;
 
 bool IsBase(api::Json workload) {
   const std::string_view part = workload["metadata"]["labels"][names::kPartLabel].Text();
-  return api::FindJobOwner(workload) && (part.empty() || part == api::PartName(api::Part::kBase));
+  return jobs::FindOwner(workload) &&
+         (part.empty() || part == api::RoleLabel(api::WorkloadRole::kBase));
 }
 
 std::string_view Annotation(api::Json workload, std::string_view key) {
@@ -44,13 +46,12 @@ Verdict Refusal(const Review& review, std::string_view problem, int code = 403) 
 
 // The error is the verdict to give without a plan.
 std::expected<Owner, Verdict> PlannedOwner(const Review& review, const FindOwner& find_owner) {
-  const api::Json reference = api::FindJobOwner(review.object);
-  const api::JobKey key{.kind = *api::ParseKind(reference["kind"].Text()),
-                        .ns = std::string(review.ns),
-                        .name = reference["name"].String()};
+  const api::JobOwner reference = jobs::FindOwner(review.object);
+  const api::JobKey key{
+      .kind = reference.kind, .ns = std::string(review.ns), .name = std::string(reference.name)};
   const auto generation =
       api::ParseCount<std::int64_t>(Annotation(review.object, names::kJobGenerationAnnotation));
-  auto owner = find_owner(key, reference["uid"].Text(), generation.value_or(0));
+  auto owner = find_owner(key, reference.uid, generation.value_or(0));
   if (!owner) {
     return std::unexpected(
         Refusal(review, "its owner could not be read; try again: " + owner.error(), 503));
@@ -60,8 +61,7 @@ std::expected<Owner, Verdict> PlannedOwner(const Review& review, const FindOwner
         review,
         fmt::format("metadata.ownerReferences names {} {} with uid {}, which does not exist; "
                     "create the Workload for a job that does",
-                    api::KindName(key.kind), api::Quote(key.name),
-                    api::Quote(reference["uid"].Text()))));
+                    key.kind->name, api::Quote(key.name), api::Quote(reference.uid))));
   }
   if ((*owner)->job->queue.empty()) return std::unexpected(Verdict());
   if (const auto& errors = (*owner)->plan->errors; !errors.empty()) {
@@ -85,34 +85,35 @@ struct Expected {
   std::string_view ready;
 };
 
-Verdict Compare(const Review& review, api::JobKind kind, const Expected& expected) {
+Verdict Compare(const Review& review, const api::JobKind& kind, const Expected& expected) {
   const api::Json workload = review.object;
   for (const Role role : {Role::kDriver, Role::kExecutor}) {
-    const std::string_view name = api::RoleName(kind, role);
+    const std::string_view name = kind.RoleName(role);
     const std::int64_t count = role == Role::kDriver ? 1 : expected.executors;
     if (CountOf(workload, name) == count) continue;
     return Refusal(
         review,
         fmt::format("spec.podSets[{}].count is {}, but the job needs {}; change the {} instead",
-                    name, CountOf(workload, name), count, api::KindName(kind)));
+                    name, CountOf(workload, name), count, kind.name));
   }
   const std::string hash = quota::PodSetsHash(workload["spec"]["podSets"], expected.ready);
   using Entry = std::pair<std::string_view, std::string_view>;
   for (const auto& [key, value] : {Entry(names::kReadyExecutorsAnnotation, expected.ready),
                                    Entry(names::kPodSetsHashAnnotation, hash)}) {
     if (Annotation(workload, key) == value) continue;
-    return Refusal(review,
-                   fmt::format("annotation {} is {}, but its job and pod sets give {}; leave the "
-                               "Workload as spark-kueue wrote it, and change the {} instead",
-                               key, api::Quote(Annotation(workload, key)), api::Quote(value),
-                               api::KindName(kind)));
+    return Refusal(
+        review,
+        fmt::format("annotation {} is {}, but its job and pod sets give {}; leave the "
+                    "Workload as spark-kueue wrote it, and change the {} instead",
+                    key, api::Quote(Annotation(workload, key)), api::Quote(value), kind.name));
   }
   return {};
 }
 
 }  // namespace
 
-Verdict ShapeBase(const Review& review, const FindOwner& find_owner, const api::Catalog& catalog) {
+Verdict ShapeBase(const Review& review, const FindOwner& find_owner,
+                  const api::QueueConfig& queue_config) {
   const api::Json workload = review.object;
   if (review.operation != "CREATE" || !IsBase(workload)) return {};
   auto found = PlannedOwner(review, find_owner);
@@ -121,7 +122,7 @@ Verdict ShapeBase(const Review& review, const FindOwner& find_owner, const api::
 
   Verdict verdict{.patch = JsonPatch(workload)};
   const api::Json pod_sets = workload["spec"]["podSets"];
-  const std::size_t executors = IndexOf(pod_sets, api::RoleName(owner.job->kind, Role::kExecutor));
+  const std::size_t executors = IndexOf(pod_sets, owner.job->kind->RoleName(Role::kExecutor));
   if (pod_sets.At(executors)) {
     verdict.patch.Set({"spec", "podSets", std::to_string(executors), "count"},
                       std::to_string(owner.plan->executors.count));
@@ -135,8 +136,8 @@ Verdict ShapeBase(const Review& review, const FindOwner& find_owner, const api::
     annotate(names::kReadyExecutorsAnnotation, ready);
   } else {
     for (const auto& [key, value] : owner.frozen_plan) annotate(key, value);
-    if (quota::TakesDriverSlot(catalog, review.ns, workload["spec"]["queueName"].Text())) {
-      AddDriverSlot(pod_sets, IndexOf(pod_sets, api::RoleName(owner.job->kind, Role::kDriver)),
+    if (quota::TakesDriverSlot(queue_config, review.ns, workload["spec"]["queueName"].Text())) {
+      AddDriverSlot(pod_sets, IndexOf(pod_sets, owner.job->kind->RoleName(Role::kDriver)),
                     verdict.patch);
     }
   }
@@ -147,13 +148,13 @@ Verdict ShapeBase(const Review& review, const FindOwner& find_owner, const api::
 
 Verdict CheckBase(const Review& review, const FindOwner& find_owner) {
   if (!IsBase(review.object)) return {};
-  const api::JobKind kind = *api::ParseKind(api::FindJobOwner(review.object)["kind"].Text());
+  const api::JobKind& kind = *jobs::FindOwner(review.object).kind;
   if (review.operation == "UPDATE") {
     // Held to what it was, not to the job: an admitted base outlives edits of its job.
     const api::Json before = review.old_object;
     if (Annotation(before, names::kPodSetsHashAnnotation).empty()) return {};
     return Compare(review, kind,
-                   {.executors = CountOf(before, api::RoleName(kind, Role::kExecutor)),
+                   {.executors = CountOf(before, kind.RoleName(Role::kExecutor)),
                     .ready = Annotation(before, names::kReadyExecutorsAnnotation)});
   }
   auto found = PlannedOwner(review, find_owner);

@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "api/catalog.h"
+#include "api/queue_config.h"
 #include "control/cached_job.h"
 #include "webhook/review.h"
 
@@ -18,7 +18,8 @@ using FindOwner =
         const api::JobKey& key, std::string_view uid, std::int64_t generation)>;
 
 // Gives a new base the plan's executor count, its ready threshold and our hash.
-Verdict ShapeBase(const Review& review, const FindOwner& find_owner, const api::Catalog& catalog);
+Verdict ShapeBase(const Review& review, const FindOwner& find_owner,
+                  const api::QueueConfig& queue_config);
 
 // Refuses a base whose counts or hash disagree.
 Verdict CheckBase(const Review& review, const FindOwner& find_owner);

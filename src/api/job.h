@@ -1,4 +1,4 @@
-// A SparkApplication or SparkCluster, as the cache keeps it. Its spec is kept as a quota::Plan.
+// A job of any kind, as the cache keeps it. Its spec is kept as a quota::Plan.
 #pragma once
 
 #include <cstdint>
@@ -22,6 +22,7 @@ enum class JobEdit : std::uint8_t {
 // The edits in force. Each string is the id of the attempt that the edit was made for.
 struct JobEdits {
   std::string suspended;
+  bool suspension_seen = false;  // By the operator.
   std::string evicted;
   bool restart_lent = false;
   bool restart_taken = false;  // The operator has tried to start the next attempt.
@@ -37,14 +38,14 @@ struct Restarts {
 
 struct Job {
   Meta meta;
-  JobKind kind = JobKind::kApplication;
+  const JobKind* kind = nullptr;
   std::int64_t generation = 0;
   StringMap labels;
   StringMap annotations;  // Only ours, Kueue's and the operator's.
   std::string queue;
-  std::string state;    // status.currentState.currentStateSummary; empty before the first status.
-  bool marked = false;  // Its future pods carry our label.
+  bool marked = false;       // Its future pods carry our label.
   bool suspended = false;    // spec.suspend, from operator 1.1.
+  bool terminated = false;   // The operator will start no further attempt.
   bool succeeded = false;    // Its latest attempt did.
   bool stopping = false;     // The operator has seen its latest attempt end.
   Duration start_timeout{};  // For a released driver. Zero for none.
@@ -52,16 +53,6 @@ struct Job {
   Restarts restarts;
 
   [[nodiscard]] JobKey Key() const { return {.kind = kind, .ns = meta.ns, .name = meta.name}; }
-  // Whether the operator will start no further attempt.
-  [[nodiscard]] bool Terminated() const;
 };
-
-// The sparkConf key that gives the pods of `role` a label.
-std::string PodLabelKey(Role role, std::string_view label);
-std::string PodAnnotationKey(Role role, std::string_view annotation);
-// The member of a SparkCluster's spec that describes the pods of `role`.
-std::string_view ClusterSpecName(Role role);
-
-Job DecodeJob(Json object, JobKind kind);
 
 }  // namespace api

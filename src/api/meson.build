@@ -1,7 +1,7 @@
 api_sources = files(
-  'catalog.cc',
+  'queue_config.cc',
   'hash.cc',
-  'job.cc',
+  'job_kind.cc',
   'json.cc',
   'json_patch.cc',
   'meta.cc',

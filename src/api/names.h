@@ -9,7 +9,7 @@ inline constexpr char kQueuedLabel[] = "spark-kueue/queued";
 inline constexpr char kAsksForLabel[] = "spark-kueue/asks-for";
 inline constexpr char kPoolLabel[] = "spark-kueue/pool";
 inline constexpr char kUnplacedLabel[] = "spark-kueue/unplaced";
-inline constexpr char kWishAnnotation[] = "spark-kueue/resize-wish";
+inline constexpr char kPendingResizeAnnotation[] = "spark-kueue/resize-wish";
 inline constexpr char kGate[] = "spark-kueue/quota";
 
 // Ours, on Workloads.
@@ -62,8 +62,6 @@ inline constexpr char kFinalizer[] = "kueue.x-k8s.io/resource-in-use";
 // The Spark operator's, and Spark's.
 inline constexpr char kReserveMaxAnnotation[] = "spark.operator/kueue-reserve-max-executors";
 inline constexpr char kReadyExecutorsAnnotation[] = "spark.operator/kueue-pods-ready-executor";
-inline constexpr char kAppNameLabel[] = "spark.operator/spark-app-name";
-inline constexpr char kClusterNameLabel[] = "spark.operator/spark-cluster-name";
 inline constexpr char kRoleLabel[] = "spark-role";
 inline constexpr char kAppIdLabel[] = "spark-app-selector";
 inline constexpr char kExecutorIdLabel[] = "spark-exec-id";

@@ -78,6 +78,15 @@ std::shared_ptr<const GatedPod> DecodeGated(Json object) {
   return std::make_shared<const GatedPod>(std::move(gated));
 }
 
+// Kinds may share the names of roles, and then their labels tell them apart.
+const JobKind& KindOf(JobKinds kinds, Json labels) {
+  const std::string_view role = labels[names::kRoleLabel].Text();
+  return *std::ranges::max(kinds, {}, [&](const JobKind* kind) {
+    const bool has_role = role == kind->driver || role == kind->executor;
+    return std::pair(has_role, has_role && labels[kind->name_label]);
+  });
+}
+
 }  // namespace
 
 SharedShape Share(PodShape shape) {
@@ -90,21 +99,25 @@ SharedShape Share(PodShape shape) {
       });
 }
 
-Pod DecodePod(Json object) {
+Pod DecodePod(JobKinds kinds, Json object) {
   const Json labels = object["metadata"]["labels"];
-  const std::string_view role = labels[names::kRoleLabel].Text();
-  const bool of_cluster = role == "master" || role == "worker";
+  const JobKind& kind = KindOf(kinds, labels);
 
   Pod pod{.meta = DecodeMeta(object)};
-  pod.job_kind = of_cluster ? JobKind::kCluster : JobKind::kApplication;
-  pod.job_name = labels[of_cluster ? names::kClusterNameLabel : names::kAppNameLabel].Text();
-  pod.role = ParseRole(role).value_or(Role::kExecutor);
+  pod.job_kind = &kind;
+  pod.job_name = labels[kind.name_label].Text();
+  pod.role = labels[names::kRoleLabel].Text() == kind.driver ? Role::kDriver : Role::kExecutor;
   pod.app_id = labels[names::kAppIdLabel].Text();
-  const Json owner = pod.role == Role::kDriver ? FindJobOwner(object) : FindPodOwner(object);
-  pod.owner_uid = owner["uid"].Text();
-  if (pod.job_name.empty()) pod.owner_name = owner["name"].Text();
-  pod.number = of_cluster ? ParseOrdinal<std::int64_t>(pod.meta.name)
-                          : ParseCount<std::int64_t>(labels[names::kExecutorIdLabel].Text());
+  if (pod.role == Role::kDriver) {
+    pod.owner_uid = FindJobOwner(kinds, object).uid;
+  } else {
+    const Json driver = FindPodOwner(object);
+    pod.owner_uid = driver["uid"].Text();
+    if (pod.job_name.empty()) pod.owner_name = driver["name"].Text();
+  }
+  pod.number = kind.recreates_pods
+                   ? ParseOrdinal<std::int64_t>(pod.meta.name)
+                   : ParseCount<std::int64_t>(labels[names::kExecutorIdLabel].Text());
   pod.phase = ParsePhase(object["status"]["phase"].Text());
   const Json ready = FindCondition(object, "Ready");
   pod.ready = ready["status"].Text() == "True";

@@ -32,16 +32,16 @@ struct GatedPod {
 };
 
 // A request for a larger size, waiting for quota.
-struct Wish {
+struct PendingResize {
   std::vector<Container> containers;  // Only names, requests and limits.
   Time since;
 };
 
 enum class ResizeAnswer : std::uint8_t { kNone, kDeferred, kInfeasible };
 
-// Held only while a pod has a wish, or a size in force that differs from its spec.
+// Held only while a pod has a pending resize, or a size in force that differs from its spec.
 struct Resizing {
-  std::optional<Wish> wish;
+  std::optional<PendingResize> pending;
   PodShape in_force;  // The spec, with the sizes that the node reports.
   ResizeAnswer answer = ResizeAnswer::kNone;
   Resources charge;  // By the largest of spec, allocated and in force, for each container.
@@ -51,7 +51,7 @@ struct Pod {
   Meta meta;
   SharedText job_name;  // Empty for a pod that no operator object made.
   SharedText app_id;
-  // A driver's SparkApplication, or an executor's driver pod. Empty under any other owner.
+  // A driver's job, or an executor's driver pod. Empty under any other owner.
   SharedText owner_uid;
   SharedText owner_name;                 // Only for an executor with no job_name.
   SharedText pool;                       // Our mark; empty until we release the pod.
@@ -61,7 +61,7 @@ struct Pod {
   std::optional<Time> lost_at;
   Time ready_since;
   SharedText waits_for;  // What keeps a released driver from starting, if Kubernetes has said.
-  JobKind job_kind = JobKind::kApplication;
+  const JobKind* job_kind = nullptr;
   Role role = Role::kExecutor;
   Phase phase = Phase::kPending;
   bool ready = false;
@@ -84,7 +84,8 @@ struct Pod {
   }
 };
 
-Pod DecodePod(Json object);
+// REQUIRES: there is a kind. A pod that none claims counts as an executor of the first.
+Pod DecodePod(JobKinds kinds, Json object);
 
 // Whether Kueue's admission gate on this pod is ours to lift.
 bool IsSuspendedByUs(const StringMap& annotations);

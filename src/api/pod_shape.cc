@@ -4,7 +4,7 @@
 #include <array>
 #include <functional>
 
-#include "api/json_object.h"
+#include "api/canonical_json.h"
 #include "api/names.h"
 
 namespace api {

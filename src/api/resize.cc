@@ -1,9 +1,8 @@
 #include "api/resize.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
+#include "api/json_writer.h"
 #include "api/names.h"
 
 namespace api {
@@ -40,16 +39,16 @@ Container DecodeSize(Json name, Json resources) {
           .limits = Resizable(DecodeResources(resources["limits"]))};
 }
 
-std::optional<Wish> DecodeWish(Json annotation) {
+std::optional<PendingResize> DecodePendingResize(Json annotation) {
   if (!annotation) return std::nullopt;
   const auto document = JsonDocument::Parse(annotation.String());
-  // An unreadable wish counts as one long expired, so that it is cleared.
-  if (!document) return Wish{};
-  Wish wish{.since = ParseTime(document->Root()["since"].Text()).value_or(Time())};
+  // An unreadable pending counts as one long expired, so that it is cleared.
+  if (!document) return PendingResize{};
+  PendingResize pending{.since = ParseTime(document->Root()["since"].Text()).value_or(Time())};
   for (const Json size : document->Root()["containers"].Items()) {
-    wish.containers.push_back(DecodeSize(size["name"], size));
+    pending.containers.push_back(DecodeSize(size["name"], size));
   }
-  return wish;
+  return pending;
 }
 
 ResizeAnswer DecodeAnswer(Json pod) {
@@ -99,14 +98,14 @@ Resources ChargeAfter(const Pod& pod, const Sizes& sizes) {
              Requests(AtLeast(AtLeast(Resized(spec, sizes), SizesOf(spec)), SizesOf(in_force))));
 }
 
-std::string ToJson(const Wish& wish) {
-  std::string containers;
-  for (const Container& size : wish.containers) {
-    containers +=
-        fmt::format(R"({}{{"name":{},"requests":{},"limits":{}}})", containers.empty() ? "" : ",",
-                    Quote(size.name), ToJson(size.requests), ToJson(size.limits));
+std::string ToJson(const PendingResize& pending) {
+  JsonValue containers = JsonValue::array();
+  for (const Container& size : pending.containers) {
+    containers.push_back({{"name", size.name},
+                          {"requests", ToValue(ToJson(size.requests))},
+                          {"limits", ToValue(ToJson(size.limits))}});
   }
-  return fmt::format(R"({{"since":"{}","containers":[{}]}})", FormatTime(wish.since), containers);
+  return Dump({{"since", FormatTime(pending.since)}, {"containers", containers}});
 }
 
 std::shared_ptr<const Resizing> DecodeResizing(Json pod, const PodShape& spec) {
@@ -119,10 +118,11 @@ std::shared_ptr<const Resizing> DecodeResizing(Json pod, const PodShape& spec) {
                            .requests = Resizable(DecodeResources(status["allocatedResources"]))});
     }
   }
-  Resizing resizing{.wish = DecodeWish(pod["metadata"]["annotations"][names::kWishAnnotation]),
+  Resizing resizing{.pending = DecodePendingResize(
+                        pod["metadata"]["annotations"][names::kPendingResizeAnnotation]),
                     .in_force = Resized(spec, in_force),
                     .answer = DecodeAnswer(pod)};
-  if (!resizing.wish && resizing.in_force == spec && !Grows(spec, allocated)) return nullptr;
+  if (!resizing.pending && resizing.in_force == spec && !Grows(spec, allocated)) return nullptr;
   resizing.charge = Requests(AtLeast(AtLeast(spec, in_force), allocated));
   return std::make_shared<const Resizing>(std::move(resizing));
 }

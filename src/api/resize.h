@@ -1,4 +1,4 @@
-// A pod's size while it changes: the wish that we record, the spec, and what the node reports.
+// A pod's size while it changes: the request that we record, the spec, and what the node reports.
 #pragma once
 
 #include <memory>
@@ -21,10 +21,10 @@ bool Grows(const PodShape& shape, const Sizes& sizes);
 // What a pod is charged once its spec has `sizes`: a decrease counts only when it is in force.
 Resources ChargeAfter(const Pod& pod, const Sizes& sizes);
 
-// The value of the wish annotation.
-std::string ToJson(const Wish& wish);
+// The value of the annotation spark-kueue/resize-wish.
+std::string ToJson(const PendingResize& pending);
 
-// Null for a pod with no wish whose node reports the size in its spec.
+// Null for a pod with no pending whose node reports the size in its spec.
 std::shared_ptr<const Resizing> DecodeResizing(Json pod, const PodShape& spec);
 
 }  // namespace api

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "api/canonical_json.h"
 #include "api/quantity.h"
 
 namespace api {
@@ -121,12 +122,9 @@ std::string FormatAmount(std::string_view resource, std::int64_t amount) {
 }
 
 std::string ToJson(const Resources& resources) {
-  std::string json = "{";
-  for (const auto& [name, amount] : resources) {
-    if (json.size() > 1) json += ',';
-    json.append(Quote(name)).append(":\"").append(FormatAmount(name, amount)) += '"';
-  }
-  return json += '}';
+  StringMap amounts;
+  for (const auto& [name, amount] : resources) amounts.emplace(name, FormatAmount(name, amount));
+  return JsonStrings(amounts);
 }
 
 std::string ToString(const Resources& resources) {

@@ -60,23 +60,25 @@ PodSet DecodePodSet(Json spec, Json status) {
 }
 
 // Ours name their job in an annotation too, so that clean-up needs no owner reference.
-void Identify(Json object, Workload& workload) {
+void Identify(JobKinds kinds, Json object, Workload& workload) {
   const Json labels = object["metadata"]["labels"];
-  const Json owner = FindJobOwner(object);
-  const auto job = ParseJobKey(object["metadata"]["annotations"][names::kJobAnnotation].Text());
+  const JobOwner owner = FindJobOwner(kinds, object);
+  const auto job =
+      ParseJobKey(kinds, object["metadata"]["annotations"][names::kJobAnnotation].Text());
   workload.owned = static_cast<bool>(owner);
-  workload.job_uid = owner ? owner["uid"].String() : labels[names::kJobUidLabel].String();
-  for (const Part part : {Part::kBase, Part::kSlice, Part::kIncrement}) {
-    if (labels[names::kPartLabel].Text() != PartName(part)) continue;
+  workload.job_uid = owner ? std::string(owner.uid) : labels[names::kJobUidLabel].String();
+  for (const WorkloadRole role :
+       {WorkloadRole::kBase, WorkloadRole::kSlice, WorkloadRole::kIncrement}) {
+    if (labels[names::kPartLabel].Text() != RoleLabel(role)) continue;
     if (!job || job->ns != workload.meta.ns) continue;
-    workload.part = part;
+    workload.role = role;
     workload.job = *job;
     workload.attempt = labels[names::kAttemptLabel].String();
     return;
   }
-  if (const auto kind = ParseKind(owner["kind"].Text())) {
-    workload.part = Part::kOperatorBase;
-    workload.job = {.kind = *kind, .ns = workload.meta.ns, .name = owner["name"].String()};
+  if (owner) {
+    workload.role = WorkloadRole::kOperatorBase;
+    workload.job = {.kind = owner.kind, .ns = workload.meta.ns, .name = std::string(owner.name)};
   }
 }
 
@@ -87,7 +89,7 @@ void DecodeStatus(Json status, Workload& workload) {
         {.type = condition["type"].String(),
          .status = condition["status"].String(),
          .reason = condition["reason"].String(),
-         .message = workload.part == Part::kForeign ? "" : condition["message"].String(),
+         .message = workload.role == WorkloadRole::kForeign ? "" : condition["message"].String(),
          .since = ParseTime(condition["lastTransitionTime"].Text()).value_or(Time()),
          .observed_generation = condition["observedGeneration"].Integer().value_or(0)});
   }
@@ -107,9 +109,9 @@ std::int32_t PodSet::Held() const {
   return assignment ? std::max(0, std::min(assignment->count, count - reclaimable)) : 0;
 }
 
-std::string_view PartName(Part part) {
-  if (part == Part::kIncrement) return "increment";
-  return part == Part::kSlice ? "slice" : "base";
+std::string_view RoleLabel(WorkloadRole role) {
+  if (role == WorkloadRole::kIncrement) return "increment";
+  return role == WorkloadRole::kSlice ? "slice" : "base";
 }
 
 const Condition* Workload::Find(std::string_view type) const {
@@ -121,6 +123,8 @@ bool Workload::Is(std::string_view type) const {
   const Condition* condition = Find(type);
   return condition != nullptr && condition->status == "True";
 }
+
+bool Workload::Preempted() const { return Is("Evicted") && Find("Evicted")->reason == "Preempted"; }
 
 void Workload::Set(std::string_view type, bool status, std::string_view reason,
                    std::string_view message, Time now) {
@@ -136,12 +140,13 @@ void Workload::Set(std::string_view type, bool status, std::string_view reason,
   condition->observed_generation = generation;
 }
 
-const PodSet* Workload::Find(Role role) const {
-  const auto found = std::ranges::find(pod_sets, RoleName(job.kind, role), &PodSet::name);
+const PodSet* Workload::Find(Role pods) const {
+  if (job.kind == nullptr) return nullptr;
+  const auto found = std::ranges::find(pod_sets, job.kind->RoleName(pods), &PodSet::name);
   return found == pod_sets.end() ? nullptr : &*found;
 }
 
-PodSet* Workload::Find(Role role) { return const_cast<PodSet*>(std::as_const(*this).Find(role)); }
+PodSet* Workload::Find(Role pods) { return const_cast<PodSet*>(std::as_const(*this).Find(pods)); }
 
 std::string_view Workload::Annotation(std::string_view key) const {
   return Lookup(annotations, key);
@@ -155,14 +160,14 @@ Resources Workload::Total() const {
   return total;
 }
 
-Workload DecodeWorkload(Json object) {
+Workload DecodeWorkload(JobKinds kinds, Json object) {
   const Json metadata = object["metadata"];
   const Json spec = object["spec"];
   Workload workload{.meta = DecodeMeta(object),
                     .generation = metadata["generation"].Integer().value_or(0)};
-  Identify(object, workload);
+  Identify(kinds, object, workload);
   DecodeStatus(object["status"], workload);
-  if (workload.part == Part::kForeign && workload.Finished()) return workload;
+  if (workload.role == WorkloadRole::kForeign && workload.Finished()) return workload;
 
   workload.annotations = KueueAnnotations(object);
   for (const Json finalizer : metadata["finalizers"].Items()) {

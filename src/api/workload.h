@@ -44,6 +44,7 @@ struct Assignment {
 struct PodSet {
   std::string name;
   std::int32_t count = 0;
+  bool divisible = false;  // Kueue may admit fewer of its pods. Only for a new Workload.
   SharedShape sized;
   std::int32_t reclaimable = 0;
   std::optional<Assignment> assignment;
@@ -51,6 +52,8 @@ struct PodSet {
 
   // The pods that Kueue holds quota for. Reclaimed pods count against the spec, not the grant.
   [[nodiscard]] std::int32_t Held() const;
+  // Gives back quota for `pods` of them.
+  void Reclaim(std::int32_t pods) { reclaimable = count - (Held() - pods); }
 };
 
 struct Priority {
@@ -67,20 +70,20 @@ struct AdmissionCheck {
   std::string message;
 };
 
-enum class Part : std::uint8_t {
-  kForeign,       // Not of a Spark object.
+enum class WorkloadRole : std::uint8_t {
+  kForeign,       // Not of a Spark job.
   kOperatorBase,  // Its life is the operator's.
   kBase,
   kSlice,  // A larger successor of a base.
   kIncrement,
 };
 
-std::string_view PartName(Part part);
+std::string_view RoleLabel(WorkloadRole role);
 
 struct Workload {
   Meta meta;
   std::int64_t generation = 0;
-  Part part = Part::kForeign;
+  WorkloadRole role = WorkloadRole::kForeign;
   JobKey job;
   std::string job_uid;
   bool owned = false;  // False once it was orphaned.
@@ -108,11 +111,15 @@ struct Workload {
   void Set(std::string_view type, bool status, std::string_view reason, std::string_view message,
            Time now);
 
-  [[nodiscard]] const PodSet* Find(Role role) const;
-  [[nodiscard]] PodSet* Find(Role role);
+  [[nodiscard]] const PodSet* Find(Role pods) const;
+  [[nodiscard]] PodSet* Find(Role pods);
   [[nodiscard]] std::string_view Annotation(std::string_view key) const;
 
-  [[nodiscard]] bool Ours() const { return part != Part::kForeign && part != Part::kOperatorBase; }
+  [[nodiscard]] bool Ours() const {
+    return role != WorkloadRole::kForeign && role != WorkloadRole::kOperatorBase;
+  }
+  [[nodiscard]] bool IsIncrement() const { return role == WorkloadRole::kIncrement; }
+  [[nodiscard]] bool Preempted() const;
   [[nodiscard]] bool Finished() const { return Is("Finished"); }
   [[nodiscard]] bool Reserved() const { return Is("QuotaReserved") && !Finished(); }
   // It has a reservation that must be vacated.
@@ -126,6 +133,6 @@ struct Workload {
   [[nodiscard]] Resources Total() const;
 };
 
-Workload DecodeWorkload(Json object);
+Workload DecodeWorkload(JobKinds kinds, Json object);
 
 }  // namespace api

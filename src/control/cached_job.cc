@@ -3,24 +3,23 @@
 #include <fmt/format.h>
 
 #include "api/names.h"
-#include "jobs/apache_application/tolerations.h"
-#include "quota/new_workload.h"
+#include "jobs/registry.h"
+#include "quota/base.h"
 
 namespace control {
 
-CachedJob DecodeCachedJob(api::Json object, api::JobKind kind) {
+CachedJob DecodeCachedJob(api::Json object, const api::JobKind& kind) {
   static const auto kNotQueued = std::make_shared<const quota::Plan>(quota::Plan{
       .errors = {{.field = names::kQueueLabel,
                   .message = fmt::format("Its pods wait for quota, but it has no label {}; add it",
                                          names::kQueueLabel)}}});
-  api::Job job = api::DecodeJob(object, kind);
-  if (kind == api::JobKind::kApplication) apache_application::DecodeAttempts(object, job);
-  CachedJob cached{.job = std::make_shared<const api::Job>(std::move(job)), .plan = kNotQueued};
+  CachedJob cached{.job = std::make_shared<const api::Job>(jobs::DecodeJob(object, kind)),
+                   .plan = kNotQueued};
   cached.meta = cached.job->meta;
-  if (kind == api::JobKind::kApplication) cached.application = status::DecodeApplication(object);
+  if (kind.has_executor_status) cached.application = status::DecodeApplication(object);
   if (cached.job->queue.empty()) return cached;
 
-  quota::Plan plan = quota::MakePlan(object, kind);
+  quota::Plan plan = jobs::MakePlan(object, kind);
   // Not worth keeping for thousands of jobs: each is needed once.
   std::vector<std::string>().swap(plan.warnings);
   std::string().swap(plan.executor_probe);

@@ -19,6 +19,6 @@ struct CachedJob {
   status::Application application;
 };
 
-CachedJob DecodeCachedJob(api::Json object, api::JobKind kind);
+CachedJob DecodeCachedJob(api::Json object, const api::JobKind& kind);
 
 }  // namespace control

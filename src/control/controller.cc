@@ -6,9 +6,11 @@
 #include <set>
 #include <thread>
 
+#include "control/job_events.h"
 #include "control/job_reconciler.h"
-#include "control/notes.h"
+#include "control/snapshot.h"
 #include "control/status/executor_status.h"
+#include "jobs/registry.h"
 #include "quota/queue_policy.h"
 #include "telemetry/log.h"
 
@@ -25,7 +27,7 @@ constexpr char kStarvation[] = "starvation";
 constexpr auto kSweepInterval = 2s;
 
 bool Waits(const api::Workload& workload) {
-  return workload.part != api::Part::kIncrement && !workload.Reserved() && !workload.Finished();
+  return !workload.IsIncrement() && !workload.Reserved() && !workload.Finished();
 }
 
 class Controller {
@@ -33,16 +35,17 @@ class Controller {
   Controller(kube::Client& client, kube::EventRecorder& events, SharedView& view)
       : view_(view),
         queue_("ledger", [this](const std::string& key) { return Work(key); }),
-        pods_(client, PodOptions()),
-        workloads_(client, WorkloadOptions()),
-        context_{.client = client,
-                 .events = events,
-                 .view = view,
-                 .pods = pods_,
-                 .workloads = workloads_,
-                 .gauges = gauges_,
-                 .starved = [this] { return Starved(); },
-                 .can_suspend = [this](api::JobKind kind) { return status_->HasSuspend(kind); }} {
+        pods_(client, Notifying(PodOptions(), &Controller::OnPod)),
+        workloads_(client, Notifying(WorkloadOptions(), &Controller::OnWorkload)),
+        context_{
+            .client = client,
+            .events = events,
+            .view = view,
+            .pods = pods_,
+            .workloads = workloads_,
+            .gauges = gauges_,
+            .starved = [this] { return Starved(); },
+            .can_suspend = [this](const api::JobKind& kind) { return status_->HasSuspend(kind); }} {
     status_.emplace(client, pods_, StatusSources());
   }
 
@@ -62,7 +65,7 @@ class Controller {
                         queue_.Add(kAllJobs);
                         queue_.Add(kStarvation);
                       },
-                  .on_catalog = [this] { queue_.AddAfter(kAllJobs, 50ms); }});
+                  .on_queue_config = [this] { queue_.AddAfter(kAllJobs, 50ms); }});
     pods_.Start();
     workloads_.Start();
     if (!Await(stop, [this] { return view_.Synced() && pods_.Synced() && workloads_.Synced(); }))
@@ -70,8 +73,8 @@ class Controller {
     status_->Start();
     if (!Await(stop, [this] { return status_->Synced(); })) return;
 
-    for (const api::JobKind kind : {api::JobKind::kApplication, api::JobKind::kCluster}) {
-      for (const auto& cached : view_.Jobs(kind).All()) OnJob(*cached->job);
+    for (const api::JobKind* kind : jobs::Kinds()) {
+      for (const auto& cached : view_.Jobs(*kind).All()) OnJob(*cached->job);
     }
     queue_.Start(kThreads);
     telemetry::Info("reconciling");
@@ -86,32 +89,10 @@ class Controller {
     return !stop.stop_requested();
   }
 
-  kube::Cache<api::Pod>::Options PodOptions() {
-    return {.resource = kube::kPods,
-            .label_selector = "spark-role in (driver,executor,master,worker)",
-            .decode = api::DecodePod,
-            .group =
-                [](const api::Pod& pod) {
-                  // An executor that names no job is found by its driver.
-                  return pod.job_name.empty() ? pod.owner_uid.str() : api::ToString(pod.Job());
-                },
-            .on_change = [this](const auto& change) { OnPod(change); }};
-  }
-
-  kube::Cache<api::Workload>::Options WorkloadOptions() {
-    const auto group = [](const api::Workload& workload) {
-      return workload.part == api::Part::kForeign ? "" : api::ToString(workload.job);
-    };
-    return {.resource = kube::kWorkloads,
-            .decode = api::DecodeWorkload,
-            .group = group,
-            .on_change = [this, group](const auto& change) {
-              if (Waits(*change.after)) queue_.AddAfter(kStarvation, kSweepInterval);
-              // An operator's Workload leaves its job when it loses its owner.
-              for (const quota::WorkloadPtr& workload : {change.before, change.after}) {
-                if (workload && workload->part != api::Part::kForeign) queue_.Add(group(*workload));
-              }
-            }};
+  template <typename Options, typename Handler>
+  Options Notifying(Options options, Handler handler) {
+    options.on_change = std::bind_front(handler, this);
+    return options;
   }
 
   ExecutorStatus::Sources StatusSources() {
@@ -125,8 +106,9 @@ class Controller {
         .all_applications =
             [this] {
               std::vector<api::JobKey> keys;
-              for (const auto& cached : view_.Jobs(api::JobKind::kApplication).All()) {
-                keys.push_back(cached->job->Key());
+              for (const api::JobKind* kind : jobs::Kinds()) {
+                for (const auto& cached : view_.Jobs(*kind).All())
+                  keys.push_back(cached->job->Key());
               }
               return keys;
             }};
@@ -140,6 +122,14 @@ class Controller {
     if (status_) status_->OnPod(change);
   }
 
+  void OnWorkload(const kube::Cache<api::Workload>::Change& change) {
+    if (Waits(*change.after)) queue_.AddAfter(kStarvation, kSweepInterval);
+    // An operator's Workload leaves its job when it loses its owner.
+    for (const quota::WorkloadPtr& workload : {change.before, change.after}) {
+      if (workload && workload->job.kind != nullptr) queue_.Add(api::ToString(workload->job));
+    }
+  }
+
   void OnJob(const api::Job& job) {
     status_->OnApplication(job.Key());
     queue_.Add(api::ToString(job.Key()));
@@ -147,7 +137,7 @@ class Controller {
 
   kube::WorkQueue::Outcome Work(const std::string& key) {
     if (key == kStarvation) return SweepForStarvation();
-    const auto job = api::ParseJobKey(key);
+    const auto job = jobs::ParseJobKey(key);
     std::unique_lock lock(mutex_);
     if (!job) {
       for (const auto& [active, reconciler] : jobs_) queue_.Add(active);
@@ -166,7 +156,7 @@ class Controller {
     const std::vector<quota::WorkloadPtr> workloads = workloads_.All();
     quota::Starved starved;
     if (patience > api::Duration::zero()) {
-      starved = quota::FindStarved(*view_.Catalog(), workloads, Now() - patience);
+      starved = quota::FindStarved(*view_.QueueConfig(), workloads, Now() - patience);
     }
     const std::scoped_lock lock(mutex_);
     // A hold outlasts its cause by a sweep. Kueue looks at a waiting Workload again only after a

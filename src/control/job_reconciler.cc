@@ -5,8 +5,9 @@
 #include <algorithm>
 
 #include "api/names.h"
+#include "control/job_events.h"
 #include "control/lookups.h"
-#include "control/notes.h"
+#include "control/snapshot.h"
 #include "telemetry/log.h"
 
 namespace control {
@@ -17,11 +18,11 @@ using Clock = OwnWrites::Clock;
 
 // The cache's own change wakes us sooner. This is for the cases in which none comes.
 constexpr auto kLookAgain = 250ms;
-// A job rests this many times as long as Settle took, so a huge one takes a bounded share of a
+// A job rests this many times as long as the ledger took, so a huge one takes a bounded share of a
 // core.
 constexpr int kRestFactor = 9;
 
-// Whether Settle would take something for the remains of a job that is gone.
+// Whether the ledger would take something for the remains of a job that is gone.
 bool NamesAnotherJob(const quota::Snapshot& snapshot) {
   if (!snapshot.job) return true;
   const auto other = [&](const std::string& uid) {
@@ -35,15 +36,15 @@ bool NamesAnotherJob(const quota::Snapshot& snapshot) {
 
 bool CreatesBase(const quota::Action& action) {
   const auto* create = std::get_if<quota::CreateWorkload>(&action.change);
-  return create != nullptr && create->workload.part == api::Part::kBase;
+  return create != nullptr && create->workload.role == api::WorkloadRole::kBase;
 }
 
 }  // namespace
 
-bool MissedDefaultQueue(const api::Job& job, const api::Catalog& catalog,
+bool MissedDefaultQueue(const api::Job& job, const api::QueueConfig& queue_config,
                         const api::Settings& settings) {
-  if (!job.queue.empty() || job.Terminated()) return false;
-  const api::LocalQueue* fallback = catalog.FindLocalQueue(job.meta.ns, names::kDefaultQueue);
+  if (!job.queue.empty() || job.terminated) return false;
+  const api::LocalQueue* fallback = queue_config.FindLocalQueue(job.meta.ns, names::kDefaultQueue);
   return settings.manage_jobs_without_queue_name ||
          (fallback != nullptr && fallback->created <= job.meta.created);
 }
@@ -80,30 +81,21 @@ kube::WorkQueue::Outcome JobReconciler::Reconcile() {
 }
 
 bool JobReconciler::Idle() const {
-  return writes_.empty() && writes_.Refused().empty() && told_.empty() &&
+  return writes_.empty() && writes_.Refused().empty() && recorded_.empty() &&
          report_.state == quota::State::kIdle &&
          std::ranges::all_of(memory_,
-                             [](const auto& attempt) { return attempt.second.since.empty(); });
+                             [](const auto& attempt) { return attempt.second.timers.empty(); });
 }
 
 quota::Snapshot JobReconciler::TakeSnapshot() const {
-  const std::string group = api::ToString(key_);
-  quota::Snapshot snapshot{.key = key_,
-                           .pods = context_.pods.Group(group),
-                           .workloads = context_.workloads.Group(group),
-                           .catalog = context_.view.Catalog(),
-                           .settings = *context_.view.Settings(),
-                           .can_suspend = context_.can_suspend(key_.kind),
-                           .refused = writes_.Refused()};
-  for (std::size_t index = 0, count = snapshot.pods.size(); index < count; ++index) {
-    if (snapshot.pods[index]->role != api::Role::kDriver) continue;
-    std::ranges::move(context_.pods.Group(snapshot.pods[index]->meta.uid),
-                      std::back_inserter(snapshot.pods));
-  }
-  if (const auto cached = context_.view.Find(key_)) {
-    snapshot.job = cached->job;
-    snapshot.plan = cached->plan;
-  }
+  quota::Snapshot snapshot = control::TakeSnapshot(
+      key_, context_.view.Find(key_).get(),
+      [this](const std::string& group) { return context_.pods.Group(group); },
+      [this](const std::string& group) { return context_.workloads.Group(group); });
+  snapshot.queue_config = context_.view.QueueConfig();
+  snapshot.settings = *context_.view.Settings();
+  snapshot.can_suspend = context_.can_suspend(*key_.kind);
+  snapshot.refused = writes_.Refused();
   snapshot.starved = context_.starved();
   return snapshot;
 }
@@ -115,33 +107,33 @@ std::optional<api::Meta> JobReconciler::Cached(const Write& write) const {
   };
   if (write.resource.plural == kube::kPods.plural) return meta(context_.pods);
   if (write.resource.plural == kube::kWorkloads.plural) return meta(context_.workloads);
-  return meta(context_.view.Jobs(key_.kind));
+  return meta(context_.view.Jobs(*key_.kind));
 }
 
 std::expected<quota::Outcome, kube::Error> JobReconciler::Decide(quota::Snapshot& snapshot) {
-  std::vector<quota::Note> notes;
+  std::vector<quota::Event> events;
   while (true) {
     const Clock::time_point start = Clock::now();
-    quota::Outcome outcome = quota::Settle(snapshot, memory_, Now());
+    quota::Outcome outcome = quota::Reconcile(snapshot, memory_, Now());
     if (const Clock::duration took = Clock::now() - start;
         took > 1ms && snapshot.pods.size() > 500) {
       rest_until_ = Clock::now() + kRestFactor * took;
     }
-    if (outcome.probe_for) {
-      const auto probed = ProbeExecutor(context_.client, *outcome.probe_for);
+    if (outcome.questions.probe_for) {
+      const auto probed = ProbeExecutor(context_.client, *outcome.questions.probe_for);
       snapshot.probed_executor = probed.value_or(snapshot.plan->executors.sized);
       if (probed) continue;
-      notes.push_back({.reason = "ProbeFailed",
-                       .message = fmt::format(
-                           "A dry run of its {} pod failed, and the real ones may too: {}",
-                           api::RoleName(key_.kind, api::Role::kExecutor), Brief(probed.error())),
-                       .warning = true});
-    } else if (!outcome.node_name.empty()) {
-      auto labels = NodeLabels(context_.client, outcome.node_name);
+      events.push_back(
+          {.reason = "ProbeFailed",
+           .message = fmt::format("A dry run of its {} pod failed, and the real ones may too: {}",
+                                  key_.kind->RoleName(api::Role::kExecutor), Brief(probed.error())),
+           .warning = true});
+    } else if (!outcome.questions.node_name.empty()) {
+      auto labels = NodeLabels(context_.client, outcome.questions.node_name);
       if (!labels) return std::unexpected(std::move(labels.error()));
-      snapshot.node_labels[outcome.node_name] = std::move(*labels);
+      snapshot.node_labels[outcome.questions.node_name] = std::move(*labels);
     } else {
-      outcome.notes.insert(outcome.notes.end(), notes.begin(), notes.end());
+      outcome.events.insert(outcome.events.end(), events.begin(), events.end());
       return outcome;
     }
   }
@@ -184,7 +176,7 @@ void JobReconciler::Apply(const quota::Snapshot& snapshot, quota::Outcome& outco
   for (std::size_t index = 0; index < replies.size(); ++index) {
     const quota::Action& action = outcome.actions[index];
     if (replies[index]) {
-      if (action.note) Tell(context_.events, key_, snapshot.job.get(), *action.note);
+      if (action.event) Record(context_.events, key_, snapshot.job.get(), *action.event);
       const auto* release = std::get_if<quota::ReleasePod>(&action.change);
       if (release != nullptr && release->pod->gated) ObserveGateWait(*release->pod, Now());
       continue;
@@ -193,8 +185,8 @@ void JobReconciler::Apply(const quota::Snapshot& snapshot, quota::Outcome& outco
     const bool creates = std::holds_alternative<quota::CreateWorkload>(action.change);
     if (!creates && (error.Conflict() || error.NotFound())) continue;  // The cache was behind.
     outcome.wake = Now();
-    if (!std::exchange(all_well, false)) continue;  // One note is enough.
-    outcome.notes.push_back(
+    if (!std::exchange(all_well, false)) continue;  // One event is enough.
+    outcome.events.push_back(
         {.reason = "WriteFailed",
          .message = fmt::format("Could not write {}, and will try again: {}",
                                 quota::Target(action.change).name, Brief(error)),
@@ -203,28 +195,29 @@ void JobReconciler::Apply(const quota::Snapshot& snapshot, quota::Outcome& outco
 }
 
 void JobReconciler::Publish(const quota::Snapshot& snapshot, quota::Outcome outcome) {
-  if (auto note = WhyNotQueued(snapshot)) outcome.notes.push_back(std::move(*note));
-  for (const quota::Note& note : outcome.notes) {
-    if (!std::ranges::contains(told_, note)) Tell(context_.events, key_, snapshot.job.get(), note);
+  if (auto event = WhyNotQueued(snapshot)) outcome.events.push_back(std::move(*event));
+  for (const quota::Event& event : outcome.events) {
+    if (!std::ranges::contains(recorded_, event))
+      Record(context_.events, key_, snapshot.job.get(), event);
   }
-  told_ = std::move(outcome.notes);
+  recorded_ = std::move(outcome.events);
   memory_ = std::move(outcome.memory);
 
   quota::Report& report = outcome.report;
-  if (snapshot.catalog->FindLocalQueue(key_.ns, report.queue) == nullptr) report.queue.clear();
+  if (snapshot.queue_config->FindLocalQueue(key_.ns, report.queue) == nullptr) report.queue.clear();
   if (report.overdraft > 0 && report_.overdraft == 0) CountOverdraft();
   context_.gauges.Replace(key_.ns, report_, report);
   report_ = std::move(report);
 }
 
-std::optional<quota::Note> JobReconciler::WhyNotQueued(const quota::Snapshot& snapshot) {
+std::optional<quota::Event> JobReconciler::WhyNotQueued(const quota::Snapshot& snapshot) {
   if (!snapshot.job) return std::nullopt;
   const api::Job& job = *snapshot.job;
   const bool runs_unqueued = std::ranges::any_of(snapshot.pods, [](const quota::PodPtr& pod) {
     return pod->role == api::Role::kDriver && !pod->queued && !pod->Finished();
   });
   const bool predates_us = !job.queue.empty() && runs_unqueued && snapshot.workloads.empty();
-  if (!predates_us && !MissedDefaultQueue(job, *snapshot.catalog, snapshot.settings))
+  if (!predates_us && !MissedDefaultQueue(job, *snapshot.queue_config, snapshot.settings))
     return std::nullopt;
   if (!namespace_is_managed_) {
     const auto matches =
@@ -232,7 +225,7 @@ std::optional<quota::Note> JobReconciler::WhyNotQueued(const quota::Snapshot& sn
     if (matches) namespace_is_managed_ = *matches;
   }
   if (!namespace_is_managed_.value_or(false)) return std::nullopt;
-  return quota::Note{
+  return quota::Event{
       .reason = "NotQueued",
       .message = predates_us
                      ? "This attempt runs outside its queue, because it began before spark-kueue "

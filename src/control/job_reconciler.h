@@ -10,7 +10,7 @@
 #include "control/own_writes.h"
 #include "control/shared_view.h"
 #include "kube/work_queue.h"
-#include "quota/settle.h"
+#include "quota/reconcile.h"
 
 namespace control {
 
@@ -26,7 +26,7 @@ class JobReconciler {
     const kube::Cache<api::Workload>& workloads;
     QueueGauges& gauges;
     std::function<std::shared_ptr<const quota::Starved>()> starved;
-    std::function<bool(api::JobKind)> can_suspend;
+    std::function<bool(const api::JobKind&)> can_suspend;
   };
 
   JobReconciler(const Context& context, api::JobKey key)
@@ -40,27 +40,27 @@ class JobReconciler {
  private:
   [[nodiscard]] quota::Snapshot TakeSnapshot() const;
   [[nodiscard]] std::optional<api::Meta> Cached(const Write& write) const;
-  // Runs Settle, answering its questions.
+  // Runs the ledger, answering its questions.
   std::expected<quota::Outcome, kube::Error> Decide(quota::Snapshot& snapshot);
   // Whether the API server agrees with the caches where a lag between them would do harm.
   std::expected<bool, kube::Error> Confirm(const quota::Snapshot& snapshot,
                                            const quota::Outcome& outcome);
   void Apply(const quota::Snapshot& snapshot, quota::Outcome& outcome);
   void Publish(const quota::Snapshot& snapshot, quota::Outcome outcome);
-  std::optional<quota::Note> WhyNotQueued(const quota::Snapshot& snapshot);
+  std::optional<quota::Event> WhyNotQueued(const quota::Snapshot& snapshot);
 
   const Context& context_;
   api::JobKey key_;
   OwnWrites writes_;
   quota::Memory memory_;
   quota::Report report_;
-  std::vector<quota::Note> told_;
+  std::vector<quota::Event> recorded_;
   std::optional<bool> namespace_is_managed_;
   OwnWrites::Clock::time_point rest_until_;
 };
 
 // Whether a job with no queue label would have been given one, had a replica answered.
-bool MissedDefaultQueue(const api::Job& job, const api::Catalog& catalog,
+bool MissedDefaultQueue(const api::Job& job, const api::QueueConfig& queue_config,
                         const api::Settings& settings);
 
 }  // namespace control

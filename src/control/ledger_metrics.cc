@@ -15,20 +15,20 @@ const telemetry::Gauge kUsed("quota_used",
                              "Requests of released pods, in cores, bytes or devices.");
 const telemetry::Gauge kOverdraft("overdraft_pods", "Released pods that no quota covers.");
 const telemetry::Counter kOverdrafts("overdrafts_total", "Times that a job went into overdraft.");
-const telemetry::Counter kWishes("resize_wishes_total", "Resize wishes, by what became of them.");
+const telemetry::Counter kResizes("resize_wishes_total", "Resize wishes, by what became of them.");
 const telemetry::Histogram kGateWait("gate_wait_seconds",
                                      "Time from a pod's creation to its release.", 1, 7200);
 
-struct WishOutcome {
+struct ResizeOutcome {
   std::string_view reason;
   const char* label;
 };
-constexpr std::array<WishOutcome, 6> kWishOutcomes{{{"ResizeQueued", "queued"},
-                                                    {"ResizeApplied", "applied"},
-                                                    {"ResizeReplaced", "replaced"},
-                                                    {"ResizeCancelled", "cancelled"},
-                                                    {"ResizeExpired", "expired"},
-                                                    {"ResizeInfeasible", "infeasible"}}};
+constexpr std::array<ResizeOutcome, 6> kResizeOutcomes{{{"ResizeQueued", "queued"},
+                                                        {"ResizeApplied", "applied"},
+                                                        {"ResizeReplaced", "replaced"},
+                                                        {"ResizeCancelled", "cancelled"},
+                                                        {"ResizeExpired", "expired"},
+                                                        {"ResizeInfeasible", "infeasible"}}};
 
 bool SameFigures(const quota::Report& left, const quota::Report& right) {
   const auto figures = [](const quota::Report& report) {
@@ -78,15 +78,15 @@ void QueueGauges::Add(const std::string& ns, const quota::Report& report, int si
   }
 }
 
-void CountWish(const quota::Note& note) {
-  const auto outcome = std::ranges::find(kWishOutcomes, note.reason, &WishOutcome::reason);
-  if (outcome != kWishOutcomes.end()) kWishes.Add({{"outcome", outcome->label}});
+void CountResize(const quota::Event& event) {
+  const auto outcome = std::ranges::find(kResizeOutcomes, event.reason, &ResizeOutcome::reason);
+  if (outcome != kResizeOutcomes.end()) kResizes.Add({{"outcome", outcome->label}});
 }
 
 void CountOverdraft() { kOverdrafts.Add(); }
 
 void ObserveGateWait(const api::Pod& pod, api::Time now) {
-  kGateWait.Observe({{"role", std::string(api::RoleName(pod.job_kind, pod.role))}},
+  kGateWait.Observe({{"role", std::string(pod.job_kind->RoleName(pod.role))}},
                     std::chrono::duration<double>(now - pod.meta.created).count());
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "quota/settle.h"
+#include "quota/reconcile.h"
 #include "telemetry/metrics.h"
 
 namespace control {
@@ -32,8 +32,8 @@ class QueueGauges {
   std::map<Series, Sum> sums_;
 };
 
-// Counts a note that says what became of a wish.
-void CountWish(const quota::Note& note);
+// Counts an event that says what became of a pending resize.
+void CountResize(const quota::Event& event);
 void CountOverdraft();
 void ObserveGateWait(const api::Pod& pod, api::Time now);
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/names.h"
+#include "jobs/registry.h"
 #include "kube/list.h"
 #include "kube/paths.h"
 
@@ -23,9 +24,9 @@ kube::Reply GetIfThere(kube::Client& client, const std::string& path) {
 std::expected<api::SharedShape, kube::Error> ProbeExecutor(kube::Client& client,
                                                            const api::Pod& driver) {
   const kube::Reply job =
-      client.Get(kube::JobResource(driver.job_kind).Object(driver.meta.ns, driver.job_name.str()));
+      client.Get(kube::JobResource(*driver.job_kind).Object(driver.meta.ns, driver.job_name.str()));
   if (!job) return std::unexpected(job.error());
-  const quota::Plan plan = quota::MakePlan(job->Root(), driver.job_kind);
+  const quota::Plan plan = jobs::MakePlan(job->Root(), *driver.job_kind);
   nlohmann::json pod = nlohmann::json::parse(plan.executor_probe, nullptr, false);
   if (!pod.is_object() || !pod["metadata"].is_object()) {
     return std::unexpected(kube::Error{.status = 400, .message = "the pod template is malformed"});
@@ -56,12 +57,13 @@ std::expected<api::StringMap, kube::Error> NodeLabels(kube::Client& client,
 
 std::expected<quota::WorkloadPtr, kube::Error> OperatorWorkload(kube::Client& client,
                                                                 const api::Job& job) {
-  const std::string name = fmt::format("{}-{}", api::LowerKindName(job.kind), job.meta.name);
+  const std::string name = fmt::format("{}-{}", job.kind->singular, job.meta.name);
   return GetIfThere(client, kube::kWorkloads.Object(job.meta.ns, name))
       .transform([&job](const api::JsonDocument& document) -> quota::WorkloadPtr {
-        auto workload = std::make_shared<const api::Workload>(api::DecodeWorkload(document.Root()));
+        auto workload =
+            std::make_shared<const api::Workload>(jobs::DecodeWorkload(document.Root()));
         const bool of_job =
-            workload->part == api::Part::kOperatorBase && workload->job_uid == job.meta.uid;
+            workload->role == api::WorkloadRole::kOperatorBase && workload->job_uid == job.meta.uid;
         return of_job && !workload->Finished() ? workload : nullptr;
       });
 }
@@ -74,7 +76,7 @@ std::expected<bool, kube::Error> HoldsQuota(kube::Client& client, const api::Job
              client,
              kube::WithSelectors(kube::kWorkloads.Collection(job.meta.ns),
                                  fmt::format("{}={}", names::kJobUidLabel, job.meta.uid)),
-             [&holds](api::Json item) { holds = holds || api::DecodeWorkload(item).Reserved(); })
+             [&holds](api::Json item) { holds = holds || jobs::DecodeWorkload(item).Reserved(); })
       .and_then([&](const std::string&) { return OperatorWorkload(client, job); })
       .transform([&holds](const quota::WorkloadPtr& theirs) {
         return holds || (theirs && theirs->Reserved());
@@ -82,7 +84,7 @@ std::expected<bool, kube::Error> HoldsQuota(kube::Client& client, const api::Job
 }
 
 std::expected<std::string, kube::Error> JobUid(kube::Client& client, const api::JobKey& key) {
-  return GetIfThere(client, kube::JobResource(key.kind).Object(key.ns, key.name))
+  return GetIfThere(client, kube::JobResource(*key.kind).Object(key.ns, key.name))
       .transform(
           [](const api::JsonDocument& job) { return job.Root()["metadata"]["uid"].String(); });
 }

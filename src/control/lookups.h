@@ -5,7 +5,7 @@
 #include <string>
 
 #include "kube/client.h"
-#include "quota/settle.h"
+#include "quota/reconcile.h"
 
 namespace control {
 

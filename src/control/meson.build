@@ -1,14 +1,15 @@
 control_sources = files(
   'cached_job.cc',
-  'catalog_watch.cc',
   'controller.cc',
+  'job_events.cc',
   'job_reconciler.cc',
   'ledger_metrics.cc',
   'lookups.cc',
-  'notes.cc',
   'own_writes.cc',
+  'queue_config_watch.cc',
   'settings_watch.cc',
   'shared_view.cc',
+  'snapshot.cc',
   'workload_json.cc',
   'write.cc',
 )

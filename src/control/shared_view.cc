@@ -1,20 +1,23 @@
 #include "control/shared_view.h"
 
+#include <algorithm>
+
+#include "jobs/registry.h"
+
 namespace control {
 
 SharedView::SharedView(kube::Client& client, kube::EventRecorder& events, const std::string& ns)
-    : settings_(client, events, ns, [this] { Tell(&Listener::on_settings); }),
-      catalog_(client, [this] { Tell(&Listener::on_catalog); }),
-      applications_(client, JobOptions(api::JobKind::kApplication)),
-      clusters_(client, JobOptions(api::JobKind::kCluster)) {
+    : settings_(client, events, ns, [this] { Notify(&Listener::on_settings); }),
+      queue_config_(client, [this] { Notify(&Listener::on_queue_config); }) {
+  for (const api::JobKind* kind : jobs::Kinds()) jobs_.try_emplace(kind, client, JobOptions(*kind));
   settings_.Start();
-  catalog_.Start();
-  applications_.Start();
-  clusters_.Start();
+  queue_config_.Start();
+  for (auto& [kind, cache] : jobs_) cache.Start();
 }
 
 bool SharedView::Synced() const {
-  return settings_.Synced() && catalog_.Synced() && applications_.Synced() && clusters_.Synced();
+  return settings_.Synced() && queue_config_.Synced() &&
+         std::ranges::all_of(jobs_, [](const auto& cache) { return cache.second.Synced(); });
 }
 
 void SharedView::Listen(Listener listener) {
@@ -22,10 +25,11 @@ void SharedView::Listen(Listener listener) {
   listener_ = std::move(listener);
 }
 
-SharedView::JobCache::Options SharedView::JobOptions(api::JobKind kind) {
-  return {.resource = kube::JobResource(kind),
-          .decode = [kind](api::Json object) { return DecodeCachedJob(object, kind); },
-          .on_change = [this](const JobCache::Change& change) { Tell(&Listener::on_job, change); }};
+SharedView::JobCache::Options SharedView::JobOptions(const api::JobKind& kind) {
+  return {
+      .resource = kube::JobResource(kind),
+      .decode = [&kind](api::Json object) { return DecodeCachedJob(object, kind); },
+      .on_change = [this](const JobCache::Change& change) { Notify(&Listener::on_job, change); }};
 }
 
 }  // namespace control

@@ -3,12 +3,13 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 
 #include "control/cached_job.h"
-#include "control/catalog_watch.h"
+#include "control/queue_config_watch.h"
 #include "control/settings_watch.h"
 #include "kube/cache.h"
 
@@ -21,29 +22,29 @@ class SharedView {
   struct Listener {
     std::function<void(const JobCache::Change&)> on_job;
     std::function<void()> on_settings;
-    std::function<void()> on_catalog;
+    std::function<void()> on_queue_config;
   };
 
   SharedView(kube::Client& client, kube::EventRecorder& events, const std::string& ns);
 
   [[nodiscard]] bool Synced() const;
-  [[nodiscard]] const JobCache& Jobs(api::JobKind kind) const {
-    return kind == api::JobKind::kApplication ? applications_ : clusters_;
-  }
+  [[nodiscard]] const JobCache& Jobs(const api::JobKind& kind) const { return jobs_.at(&kind); }
   [[nodiscard]] JobCache::Ptr Find(const api::JobKey& key) const {
-    return Jobs(key.kind).Get(key.ns, key.name);
+    return Jobs(*key.kind).Get(key.ns, key.name);
   }
   [[nodiscard]] std::shared_ptr<const api::Settings> Settings() const { return settings_.Get(); }
-  [[nodiscard]] std::shared_ptr<const api::Catalog> Catalog() const { return catalog_.Get(); }
+  [[nodiscard]] std::shared_ptr<const api::QueueConfig> QueueConfig() const {
+    return queue_config_.Get();
+  }
 
   // Replaces the listener. The one before is not running once this returns.
   void Listen(Listener listener);
 
  private:
-  JobCache::Options JobOptions(api::JobKind kind);
+  JobCache::Options JobOptions(const api::JobKind& kind);
 
   template <typename Call, typename... Arguments>
-  void Tell(Call Listener::* call, const Arguments&... arguments) {
+  void Notify(Call Listener::* call, const Arguments&... arguments) {
     const std::scoped_lock lock(mutex_);
     if (listener_.*call) (listener_.*call)(arguments...);
   }
@@ -51,9 +52,8 @@ class SharedView {
   std::mutex mutex_;
   Listener listener_;
   SettingsWatch settings_;
-  CatalogWatch catalog_;
-  JobCache applications_;
-  JobCache clusters_;
+  QueueConfigWatch queue_config_;
+  std::map<const api::JobKind*, JobCache> jobs_;
 };
 
 }  // namespace control

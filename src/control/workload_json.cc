@@ -1,148 +1,121 @@
 #include "control/workload_json.h"
 
 #include <algorithm>
-#include <array>
 
-#include "api/json_object.h"
 #include "api/names.h"
 #include "api/strings.h"
 
 namespace control {
 namespace {
 
-using api::JsonObject;
+using api::JsonValue;
 
-// Kueue's scheduler reads this field, not the template's annotations.
-std::string TopologyRequest(const api::StringMap& annotations) {
+// Kueue's scheduler reads this field, not the template's annotations. Null if there is none.
+JsonValue TopologyRequest(const api::StringMap& annotations) {
   const auto value = [&annotations](std::string_view name) {
     return api::Lookup(annotations, names::kTopologyPrefix + std::string(name));
   };
-  JsonObject request;
-  request.AddUnlessEmpty("required", api::Quote(value("required-topology")))
-      .AddUnlessEmpty("preferred", api::Quote(value("preferred-topology")))
-      .AddUnlessEmpty("podSetGroupName", api::Quote(value("group-name")))
-      .AddUnlessEmpty("podSetSliceRequiredTopology", api::Quote(value("slice-required-topology")));
-  if (value("unconstrained-topology") == "true") request.Add("unconstrained", "true");
-  if (const auto size = api::ParseCount<std::int32_t>(value("slice-size"))) {
-    request.Add("podSetSliceSize", std::to_string(*size));
+  JsonValue request;
+  for (const auto& [field, name] : {std::pair("required", "required-topology"),
+                                    {"preferred", "preferred-topology"},
+                                    {"podSetGroupName", "group-name"},
+                                    {"podSetSliceRequiredTopology", "slice-required-topology"}}) {
+    if (!value(name).empty()) request[field] = value(name);
   }
-  if (const auto constraints =
-          api::JsonDocument::Parse(std::string(value("slice-required-topology-constraints")))) {
-    request.Add("podsetSliceRequiredTopologyConstraints", constraints->Root().Dump());
+  if (value("unconstrained-topology") == "true") request["unconstrained"] = true;
+  if (const auto size = api::ParseCount<std::int32_t>(value("slice-size")))
+    request["podSetSliceSize"] = *size;
+  if (JsonValue layers = api::ToValue(value("slice-required-topology-constraints"));
+      !layers.is_null()) {
+    request["podsetSliceRequiredTopologyConstraints"] = std::move(layers);
   }
-  return request.Dump();
+  return request;
 }
 
-std::string PriorityClassRef(const api::Priority& priority) {
-  if (priority.class_name.empty()) return "null";
-  return JsonObject()
-      .AddText("group",
-               priority.class_kind == "PriorityClass" ? "scheduling.k8s.io" : "kueue.x-k8s.io")
-      .AddText("kind", priority.class_kind)
-      .AddText("name", priority.class_name)
-      .Dump();
-}
-
-JsonObject Queueing(const api::Workload& workload) {
-  JsonObject spec;
-  spec.AddText("queueName", workload.queue)
-      .Add("priority", std::to_string(workload.priority.value))
-      .Add("priorityClassRef", PriorityClassRef(workload.priority));
-  return spec;
-}
-
-std::string Metadata(const api::Workload& workload) {
-  api::StringMap labels = workload.labels;
-  api::StringMap annotations = workload.annotations;
-  labels[names::kPartLabel] = api::PartName(workload.part);
-  labels[names::kAttemptLabel] = workload.attempt;
-  annotations[names::kJobAnnotation] = api::ToString(workload.job);
-
-  JsonObject metadata;
-  if (workload.owned) {
-    labels[names::kJobUidLabel] = workload.job_uid;
-    const std::array owners{JsonObject()
-                                .AddText("apiVersion", "spark.apache.org/v1")
-                                .AddText("kind", api::KindName(workload.job.kind))
-                                .AddText("name", workload.job.name)
-                                .AddText("uid", workload.job_uid)
-                                .Add("controller", "true")
-                                .Dump()};
-    metadata.Add("ownerReferences", api::JsonArray(owners, std::identity()));
+JsonValue PodSetJson(const api::PodSet& pod_set) {
+  JsonValue json{{"name", pod_set.name},
+                 {"count", pod_set.count},
+                 {"template", api::ToValue(api::ToJson(pod_set.sized->shape))}};
+  if (pod_set.divisible) json["minCount"] = 1;
+  if (JsonValue request = TopologyRequest(pod_set.sized->shape.topology); !request.is_null()) {
+    json["topologyRequest"] = std::move(request);
   }
-  return metadata.AddText("name", workload.meta.name)
-      .AddText("namespace", workload.meta.ns)
-      .Add("labels", api::JsonStrings(labels))
-      .Add("annotations", api::JsonStrings(annotations))
-      .Add("finalizers", api::JsonArray(workload.finalizers, api::Quote))
-      .Dump();
+  return json;
 }
 
-std::string ConditionJson(const api::Condition& condition) {
-  JsonObject json;
-  if (condition.observed_generation > 0) {
-    json.Add("observedGeneration", std::to_string(condition.observed_generation));
-  }
-  return json.AddText("type", condition.type)
-      .AddText("status", condition.status)
-      .AddText("reason", condition.reason)
-      .AddText("message", condition.message)
-      .AddText("lastTransitionTime", api::FormatTime(condition.since))
-      .Dump();
+JsonValue PriorityClassRef(const api::Priority& priority) {
+  if (priority.class_name.empty()) return nullptr;
+  return {
+      {"group", priority.class_kind == "PriorityClass" ? "scheduling.k8s.io" : "kueue.x-k8s.io"},
+      {"kind", priority.class_kind},
+      {"name", priority.class_name}};
+}
+
+JsonValue Metadata(const api::Workload& workload) {
+  JsonValue metadata{{"name", workload.meta.name},
+                     {"namespace", workload.meta.ns},
+                     {"labels", workload.labels},
+                     {"annotations", workload.annotations},
+                     {"finalizers", workload.finalizers}};
+  metadata["labels"][names::kPartLabel] = api::RoleLabel(workload.role);
+  metadata["labels"][names::kAttemptLabel] = workload.attempt;
+  metadata["annotations"][names::kJobAnnotation] = api::ToString(workload.job);
+  if (!workload.owned) return metadata;
+  metadata["labels"][names::kJobUidLabel] = workload.job_uid;
+  metadata["ownerReferences"].push_back({{"apiVersion", workload.job.kind->ApiVersion()},
+                                         {"kind", workload.job.kind->name},
+                                         {"name", workload.job.name},
+                                         {"uid", workload.job_uid},
+                                         {"controller", true}});
+  return metadata;
+}
+
+JsonValue ConditionJson(const api::Condition& condition) {
+  JsonValue json{{"type", condition.type},
+                 {"status", condition.status},
+                 {"reason", condition.reason},
+                 {"message", condition.message},
+                 {"lastTransitionTime", api::FormatTime(condition.since)}};
+  if (condition.observed_generation > 0) json["observedGeneration"] = condition.observed_generation;
+  return json;
 }
 
 }  // namespace
 
-std::string NewWorkloadJson(const api::Workload& workload) {
-  JsonObject spec = Queueing(workload);
-  if (workload.max_seconds) {
-    spec.Add("maximumExecutionTimeSeconds", std::to_string(*workload.max_seconds));
-  }
-  spec.Add("podSets", api::JsonArray(workload.pod_sets, [&workload](const api::PodSet& pod_set) {
-             JsonObject json;
-             // Part of the room for a resize is of no use.
-             if (workload.part == api::Part::kIncrement &&
-                 workload.Annotation(names::kForPoolAnnotation).empty()) {
-               json.Add("minCount", "1");
-             }
-             return json.AddText("name", pod_set.name)
-                 .Add("count", std::to_string(pod_set.count))
-                 .Add("template", api::ToJson(pod_set.sized->shape))
-                 .AddUnlessEmpty("topologyRequest", TopologyRequest(pod_set.sized->shape.topology))
-                 .Dump();
-           }));
-  return JsonObject()
-      .AddText("apiVersion", "kueue.x-k8s.io/v1beta2")
-      .AddText("kind", "Workload")
-      .Add("metadata", Metadata(workload))
-      .Add("spec", spec.Dump())
-      .Dump();
+JsonValue NewWorkloadJson(const api::Workload& workload) {
+  JsonValue spec = QueueingJson(workload);
+  if (workload.max_seconds) spec["maximumExecutionTimeSeconds"] = *workload.max_seconds;
+  for (const api::PodSet& pod_set : workload.pod_sets)
+    spec["podSets"].push_back(PodSetJson(pod_set));
+  return {{"apiVersion", "kueue.x-k8s.io/v1beta2"},
+          {"kind", "Workload"},
+          {"metadata", Metadata(workload)},
+          {"spec", std::move(spec)}};
 }
 
-std::string StatusChangeJson(const api::Workload& before, const api::Workload& after) {
-  JsonObject status;
+JsonValue StatusChangeJson(const api::Workload& before, const api::Workload& after) {
+  JsonValue status = JsonValue::object();
   if (after.conditions != before.conditions) {
-    status.Add("conditions", api::JsonArray(after.conditions, ConditionJson));
+    for (const api::Condition& each : after.conditions)
+      status["conditions"].push_back(ConditionJson(each));
   }
-  if (after.cluster_queue != before.cluster_queue) status.Add("admission", "null");
+  if (after.cluster_queue != before.cluster_queue) status["admission"] = nullptr;
   if (!std::ranges::equal(before.pod_sets, after.pod_sets, {}, &api::PodSet::reclaimable,
                           &api::PodSet::reclaimable)) {
-    status.Add("reclaimablePods", api::JsonArray(after.pod_sets, [](const api::PodSet& pod_set) {
-                 return JsonObject()
-                     .AddText("name", pod_set.name)
-                     .Add("count", std::to_string(pod_set.reclaimable))
-                     .Dump();
-               }));
+    for (const api::PodSet& pod_set : after.pod_sets) {
+      status["reclaimablePods"].push_back({{"name", pod_set.name}, {"count", pod_set.reclaimable}});
+    }
   }
-  if (after.past_seconds != before.past_seconds) {
-    status.Add("accumulatedPastExecutionTimeSeconds", std::to_string(after.past_seconds));
-  }
-  if (after.requeues != before.requeues) {
-    status.Add("requeueState", JsonObject().Add("count", std::to_string(after.requeues)).Dump());
-  }
-  return status.Dump();
+  if (after.past_seconds != before.past_seconds)
+    status["accumulatedPastExecutionTimeSeconds"] = after.past_seconds;
+  if (after.requeues != before.requeues) status["requeueState"]["count"] = after.requeues;
+  return status;
 }
 
-std::string QueueingJson(const api::Workload& workload) { return Queueing(workload).Dump(); }
+JsonValue QueueingJson(const api::Workload& workload) {
+  return {{"queueName", workload.queue},
+          {"priority", workload.priority.value},
+          {"priorityClassRef", PriorityClassRef(workload.priority)}};
+}
 
 }  // namespace control

@@ -4,30 +4,27 @@
 
 #include <algorithm>
 
-#include "api/json_object.h"
 #include "api/names.h"
 #include "control/workload_json.h"
-#include "jobs/apache_application/tolerations.h"
+#include "jobs/registry.h"
 
 namespace control {
 namespace {
 
-using api::JsonObject;
+using api::JsonValue;
 using Verb = Write::Verb;
 
-// A merge patch, with `metadata` and the guard.
-JsonObject Guarded(const api::Meta& meta, JsonObject metadata = {}) {
-  JsonObject patch;
-  patch.Add("metadata", metadata.AddText("resourceVersion", meta.version).Dump());
-  return patch;
+// A merge patch that applies only to the object as it was seen.
+std::string Guarded(const api::Meta& meta, JsonValue patch) {
+  patch["metadata"]["resourceVersion"] = meta.version;
+  return api::Dump(patch);
 }
 
-// Metadata that sets one annotation, or removes it when the value is empty.
-JsonObject Annotating(std::string_view key, std::string_view value) {
-  JsonObject metadata;
-  metadata.Add("annotations",
-               JsonObject().Add(key, value.empty() ? "null" : api::Quote(value)).Dump());
-  return metadata;
+// Sets one annotation, or removes it when the value is empty.
+JsonValue Annotating(std::string_view key, std::string_view value) {
+  JsonValue patch;
+  patch["metadata"]["annotations"][key] = value.empty() ? nullptr : JsonValue(value);
+  return patch;
 }
 
 bool SameToleration(const std::string& left, const std::string& right) {
@@ -40,63 +37,62 @@ bool SameToleration(const std::string& left, const std::string& right) {
   return fields(left) == fields(right);
 }
 
-std::string OpenedSpec(const quota::ReleasePod& release) {
+JsonValue OpenedSpec(const quota::ReleasePod& release) {
   std::vector<std::string> gates = release.pod->gated->gates;
   std::erase(gates, names::kGate);
   if (api::IsSuspendedByUs(release.pod->gated->annotations))
     std::erase(gates, names::kAdmissionGate);
   if (!release.keep_topology_gate) std::erase(gates, names::kTopologyGate);
-  JsonObject spec;
-  spec.Add("schedulingGates", api::JsonArray(gates, [](const std::string& gate) {
-             return JsonObject().AddText("name", gate).Dump();
-           }));
-  spec.AddUnlessEmpty("nodeSelector", api::JsonStrings(release.update.node_selector));
-  if (release.update.tolerations.empty()) return spec.Dump();
+  JsonValue spec{{"schedulingGates", JsonValue::array()}};
+  for (const std::string& gate : gates) spec["schedulingGates"].push_back({{"name", gate}});
+  if (!release.update.node_selector.empty()) spec["nodeSelector"] = release.update.node_selector;
+  if (release.update.tolerations.empty()) return spec;
 
   std::vector<std::string> tolerations = release.pod->sized->shape.tolerations;
   for (const std::string& added : release.update.tolerations) {
     const auto same = [&added](const std::string& had) { return SameToleration(had, added); };
     if (std::ranges::none_of(tolerations, same)) tolerations.push_back(added);
   }
-  return spec.Add("tolerations", api::JsonArray(tolerations, std::identity())).Dump();
+  for (const std::string& toleration : tolerations)
+    spec["tolerations"].push_back(api::ToValue(toleration));
+  return spec;
 }
 
 struct Encoder {
   Write operator()(const quota::CreateWorkload& create) const {
     return {.verb = Verb::kCreate,
             .resource = kube::kWorkloads,
-            .body = NewWorkloadJson(create.workload)};
+            .body = api::Dump(NewWorkloadJson(create.workload))};
   }
 
+  // As a JSON patch: a merge patch would have to repeat the templates, of which we keep only a
+  // part.
   Write operator()(const quota::EditWorkload& edit) const {
     const api::Workload& before = *edit.before;
-    // A merge patch would have to repeat the templates, of which we keep only a part.
-    std::string counts;
+    JsonValue steps;
+    const auto set = [&steps](const std::string& path, JsonValue value) {
+      steps.push_back({{"op", "add"}, {"path", path}, {"value", std::move(value)}});
+    };
     for (std::size_t index = 0; index < before.pod_sets.size(); ++index) {
       const std::int32_t count = edit.after.pod_sets[index].count;
-      if (count == before.pod_sets[index].count) continue;
-      counts += fmt::format(R"(,{{"op":"add","path":"/spec/podSets/{}/count","value":{}}})", index,
-                            count);
+      if (count != before.pod_sets[index].count)
+        set(fmt::format("/spec/podSets/{}/count", index), count);
     }
-    if (!counts.empty()) {
-      return {
-          .verb = Verb::kJsonPatch,
-          .resource = kube::kWorkloads,
-          .body = fmt::format(R"([{{"op":"add","path":"/metadata/resourceVersion","value":{}}}{}])",
-                              api::Quote(before.meta.version), counts)};
+    if (!steps.empty()) {
+      set("/metadata/resourceVersion", before.meta.version);
+      return {.verb = Verb::kJsonPatch, .resource = kube::kWorkloads, .body = api::Dump(steps)};
     }
-    const JsonObject gates = Annotating(names::kAdmissionGatedByAnnotation,
-                                        edit.after.Annotation(names::kAdmissionGatedByAnnotation));
-    return {.resource = kube::kWorkloads,
-            .body = Guarded(before.meta, gates).Add("spec", QueueingJson(edit.after)).Dump()};
+    JsonValue patch = Annotating(names::kAdmissionGatedByAnnotation,
+                                 edit.after.Annotation(names::kAdmissionGatedByAnnotation));
+    patch["spec"] = QueueingJson(edit.after);
+    return {.resource = kube::kWorkloads, .body = Guarded(before.meta, std::move(patch))};
   }
 
   Write operator()(const quota::SetWorkloadStatus& set) const {
-    return {.resource = kube::kWorkloads,
-            .subresource = "/status",
-            .body = Guarded(set.before->meta)
-                        .Add("status", StatusChangeJson(*set.before, set.after))
-                        .Dump()};
+    return {
+        .resource = kube::kWorkloads,
+        .subresource = "/status",
+        .body = Guarded(set.before->meta, {{"status", StatusChangeJson(*set.before, set.after)}})};
   }
 
   Write operator()(const quota::DeleteWorkload& /*remove*/) const {
@@ -107,19 +103,16 @@ struct Encoder {
     std::vector<std::string> others = drop.workload->finalizers;
     std::erase(others, names::kFinalizer);
     return {.resource = kube::kWorkloads,
-            .body = Guarded(drop.workload->meta,
-                            JsonObject().Add("finalizers", api::JsonArray(others, api::Quote)))
-                        .Dump()};
+            .body = Guarded(drop.workload->meta, {{"metadata", {{"finalizers", others}}}})};
   }
 
   Write operator()(const quota::ReleasePod& release) const {
-    JsonObject patch =
-        Guarded(release.pod->meta,
-                JsonObject()
-                    .AddUnlessEmpty("labels", api::JsonStrings(release.update.labels))
-                    .AddUnlessEmpty("annotations", api::JsonStrings(release.update.annotations)));
-    if (release.pod->gated) patch.Add("spec", OpenedSpec(release));
-    return {.resource = kube::kPods, .body = patch.Dump()};
+    JsonValue patch;
+    for (const auto& [key, value] : release.update.labels) patch["metadata"]["labels"][key] = value;
+    for (const auto& [key, value] : release.update.annotations)
+      patch["metadata"]["annotations"][key] = value;
+    if (release.pod->gated) patch["spec"] = OpenedSpec(release);
+    return {.resource = kube::kPods, .body = Guarded(release.pod->meta, std::move(patch))};
   }
 
   Write operator()(const quota::DeletePod& /*remove*/) const {
@@ -127,40 +120,37 @@ struct Encoder {
   }
 
   Write operator()(const quota::ResizePod& resize) const {
-    const auto sized = [&resize](const std::vector<api::Container>& containers) {
-      api::Sizes sizes = resize.sizes;
-      std::erase_if(sizes, [&containers](const api::Container& size) {
-        return !std::ranges::contains(containers, size.name, &api::Container::name);
-      });
-      return api::JsonArray(sizes, [](const api::Container& size) {
-        const JsonObject resources = JsonObject()
-                                         .AddUnlessEmpty("requests", api::ToJson(size.requests))
-                                         .AddUnlessEmpty("limits", api::ToJson(size.limits));
-        return JsonObject().AddText("name", size.name).Add("resources", resources.Dump()).Dump();
-      });
-    };
-    const api::PodShape& shape = resize.pod->sized->shape;
-    const JsonObject spec = JsonObject()
-                                .Add("containers", sized(shape.containers))
-                                .AddUnlessEmpty("initContainers", sized(shape.init_containers));
+    JsonValue patch;
+    for (const api::Container& size : resize.sizes) {
+      const bool init = std::ranges::contains(resize.pod->sized->shape.init_containers, size.name,
+                                              &api::Container::name);
+      JsonValue container{{"name", size.name}, {"resources", JsonValue::object()}};
+      if (!size.requests.empty())
+        container["resources"]["requests"] = api::ToValue(api::ToJson(size.requests));
+      if (!size.limits.empty())
+        container["resources"]["limits"] = api::ToValue(api::ToJson(size.limits));
+      if (init || std::ranges::contains(resize.pod->sized->shape.containers, size.name,
+                                        &api::Container::name))
+        patch["spec"][init ? "initContainers" : "containers"].push_back(std::move(container));
+    }
     return {.verb = Verb::kStrategicPatch,
             .resource = kube::kPods,
             .subresource = "/resize",
-            .body = Guarded(resize.pod->meta).Add("spec", spec.Dump()).Dump()};
+            .body = Guarded(resize.pod->meta, std::move(patch))};
   }
 
-  Write operator()(const quota::ClearWish& clear) const {
+  Write operator()(const quota::ClearPendingResize& clear) const {
     return {.resource = kube::kPods,
-            .body = Guarded(clear.pod->meta, Annotating(names::kWishAnnotation, {})).Dump()};
+            .body = Guarded(clear.pod->meta, Annotating(names::kPendingResizeAnnotation, {}))};
   }
 
   Write operator()(const quota::EditJob& edit) const {
-    return {.resource = kube::JobResource(edit.job->kind),
-            .body = apache_application::Edit(*edit.job, edit.edit, edit.attempt)};
+    return {.resource = kube::JobResource(*edit.job->kind),
+            .body = jobs::Of(*edit.job->kind).Edit(*edit.job, edit.edit, edit.attempt)};
   }
 
   Write operator()(const quota::DeleteJob& remove) const {
-    return {.verb = Verb::kDelete, .resource = kube::JobResource(remove.job->kind)};
+    return {.verb = Verb::kDelete, .resource = kube::JobResource(*remove.job->kind)};
   }
 };
 

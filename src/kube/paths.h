@@ -44,11 +44,6 @@ inline constexpr Resource kCohorts{kKueueRoot, "cohorts"};
 inline constexpr Resource kResourceFlavors{kKueueRoot, "resourceflavors"};
 inline constexpr Resource kWorkloadPriorityClasses{kKueueRoot, "workloadpriorityclasses"};
 
-inline constexpr Resource kSparkApplications{"/apis/spark.apache.org/v1", "sparkapplications"};
-inline constexpr Resource kSparkClusters{"/apis/spark.apache.org/v1", "sparkclusters"};
-
-constexpr Resource JobResource(api::JobKind kind) {
-  return kind == api::JobKind::kApplication ? kSparkApplications : kSparkClusters;
-}
+constexpr Resource JobResource(const api::JobKind& kind) { return {kind.api_path, kind.plural}; }
 
 }  // namespace kube

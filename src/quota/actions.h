@@ -1,4 +1,4 @@
-// What Settle asks the controller to do. Every change names the object as it was seen, and must
+// What the ledger asks the controller to do. Every change names the object as it was seen, and must
 // fail if the object has changed since.
 #pragma once
 
@@ -57,7 +57,7 @@ struct ResizePod {
   api::Sizes sizes;
 };
 
-struct ClearWish {
+struct ClearPendingResize {
   PodPtr pod;
 };
 
@@ -73,23 +73,23 @@ struct DeleteJob {
 
 using Change =
     std::variant<CreateWorkload, EditWorkload, SetWorkloadStatus, DeleteWorkload, DropFinalizer,
-                 ReleasePod, DeletePod, ResizePod, ClearWish, EditJob, DeleteJob>;
+                 ReleasePod, DeletePod, ResizePod, ClearPendingResize, EditJob, DeleteJob>;
 
 // The object that a change writes to.
 const api::Meta& Target(const Change& change);
 
-// Becomes an event on the job.
-struct Note {
+// On the job.
+struct Event {
   std::string reason;
   std::string message;
   bool warning = false;
 
-  bool operator==(const Note&) const = default;
+  bool operator==(const Event&) const = default;
 };
 
 struct Action {
   Change change;
-  std::optional<Note> note;  // Told once the write has landed.
+  std::optional<Event> event;  // Recorded once the write has landed.
 };
 
 }  // namespace quota

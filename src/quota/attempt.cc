@@ -4,18 +4,13 @@
 #include <tuple>
 
 #include "api/hash.h"
-#include "api/names.h"
 #include "api/strings.h"
+#include "quota/slices.h"
 
 namespace quota {
 namespace {
 
 constexpr std::size_t kIdDigits = 10;
-
-bool Replaces(const api::Workload& successor, const api::Workload& base) {
-  return successor.Annotation(names::kSliceReplacesAnnotation) ==
-         base.meta.ns + "/" + base.meta.name;
-}
 
 // Normally there is one candidate. A leader change, or a slice being replaced, can leave two.
 void ChooseBase(Attempt& attempt) {
@@ -26,7 +21,7 @@ void ChooseBase(Attempt& attempt) {
       return other->Reserved() && Replaces(*other, *base);
     });
     return std::tuple(replaced, !base->Reserved(), base->meta.terminating, base->Ours(),
-                      base->part == api::Part::kSlice, base->meta.created, base->meta.name);
+                      base->role == api::WorkloadRole::kSlice, base->meta.created, base->meta.name);
   };
   attempt.base = std::ranges::min(bases, {}, rank);
   std::erase_if(bases, [&attempt](const WorkloadPtr& other) {
@@ -42,7 +37,7 @@ class Grouping {
   Grouping(const Snapshot& snapshot, api::Time now) : snapshot_(snapshot), now_(now) {}
 
   std::vector<Attempt> Run() && {
-    if (IsCluster()) FindCurrentCluster();
+    if (HasOneAttempt()) FindOnlyAttempt();
     for (const PodPtr& pod : snapshot_.pods) {
       if (pod->role == api::Role::kDriver) AddDriver(pod);
     }
@@ -61,7 +56,7 @@ class Grouping {
     std::vector<Attempt> attempts;
     for (auto& [id, attempt] : attempts_) {
       ChooseBase(attempt);
-      if (IsCluster()) attempt.orphaned = !attempt.job && HasOrphanedBase(attempt);
+      if (HasOneAttempt()) attempt.orphaned = !attempt.job && HasOrphanedBase(attempt);
       std::ranges::sort(attempt.increments, std::greater(), [](const WorkloadPtr& increment) {
         return api::ParseOrdinal<std::int64_t>(increment->meta.name);
       });
@@ -71,7 +66,7 @@ class Grouping {
   }
 
  private:
-  [[nodiscard]] bool IsCluster() const { return snapshot_.key.kind == api::JobKind::kCluster; }
+  [[nodiscard]] bool HasOneAttempt() const { return snapshot_.key.kind->recreates_pods; }
   [[nodiscard]] JobPtr JobWith(std::string_view uid) const {
     return snapshot_.job && snapshot_.job->meta.uid == uid ? snapshot_.job : nullptr;
   }
@@ -87,7 +82,7 @@ class Grouping {
     return entry->second;
   }
 
-  void FindCurrentCluster() {
+  void FindOnlyAttempt() {
     if (snapshot_.job) {
       current_ = AttemptId(snapshot_.job->meta.uid);
       At(current_).job = snapshot_.job;
@@ -99,14 +94,14 @@ class Grouping {
   }
 
   void AddDriver(const PodPtr& pod) {
-    Attempt& attempt = At(IsCluster() ? IdOf(*pod) : AttemptId(pod->meta.uid));
+    Attempt& attempt = At(HasOneAttempt() ? IdOf(*pod) : AttemptId(pod->meta.uid));
     if (attempt.driver) {
       // A cluster has one master. Any other is charged like a worker.
       return AddExecutor(pod);
     }
     attempt.driver = pod;
     if (IsLost(*pod)) attempt.lost.push_back(pod);
-    if (IsCluster()) return;
+    if (HasOneAttempt()) return;
     attempt.job = JobWith(pod->owner_uid.str());
     attempt.orphaned = pod->owner_uid.empty();
     if (!attempt.job) return;
@@ -136,7 +131,7 @@ class Grouping {
   // The mark comes first, because only we can write it.
   std::string IdOf(const api::Pod& pod) {
     if (!pod.pool.empty()) return pod.pool.str().substr(0, kIdDigits);
-    if (IsCluster()) return current_;
+    if (HasOneAttempt()) return current_;
     if (!pod.owner_uid.empty()) {
       const auto [entry, added] = id_of_owner_.try_emplace(pod.owner_uid);
       if (added) entry->second = AttemptId(pod.owner_uid.str());
@@ -153,7 +148,7 @@ class Grouping {
     if (!attempt.driver && !attempt.job) attempt.job = job;
     if (workload->Finished()) {
       attempt.finished.push_back(workload);
-    } else if (workload->part == api::Part::kIncrement) {
+    } else if (workload->IsIncrement()) {
       attempt.increments.push_back(workload);
     } else {
       attempt.surplus.push_back(workload);

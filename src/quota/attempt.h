@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "quota/settle.h"
+#include "quota/snapshot.h"
 
 namespace quota {
 

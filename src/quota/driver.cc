@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "quota/carry_over.h"
+
 namespace quota {
 namespace {
 
@@ -12,87 +14,122 @@ using namespace std::chrono_literals;
 
 // For the job's write to land, or for the operator to act. After that the driver goes anyway.
 constexpr api::Duration kOperatorGrace = 1min;
+// An older operator ignores spec.suspend, even where a newer CRD has it.
+constexpr api::Duration kSuspendGrace = 10s;
 // An image pull takes this long without anything being wrong.
 constexpr api::Duration kUsualStart = 30s;
 // An orphan has no spec left to say.
 constexpr api::Duration kOrphanStartTimeout = 5min;
 
-void Edit(Pass& pass, JobEdit edit, std::optional<Note> note = {}) {
-  pass.Write(EditJob{.job = pass.snapshot.job, .edit = edit, .attempt = pass.attempt.id},
-             std::move(note));
+Effects Edit(const AttemptContext& context, JobEdit edit, std::optional<Event> event = {}) {
+  return Write(EditJob{.job = context.snapshot.job, .edit = edit, .attempt = context.attempt.id},
+               std::move(event));
 }
 
 bool HasEnded(const api::Pod& driver) { return driver.Finished() || driver.exited; }
 
 // While the end is held back the operator leaves the driver alone. So even after a crash, the pod
 // tells whether it ended by itself, and must not run again, or was deleted.
-void FollowEviction(Pass& pass, const api::JobEdits& edits) {
-  const PodPtr& driver = pass.attempt.driver;
+Effects FollowEviction(const AttemptContext& context, const api::JobEdits& edits) {
+  const PodPtr& driver = context.attempt.driver;
   if (edits.restart_lent) {
-    const bool has_successor = std::ranges::any_of(pass.snapshot.pods, [&](const PodPtr& pod) {
+    const bool has_successor = std::ranges::any_of(context.snapshot.pods, [&](const PodPtr& pod) {
       return pod->role == api::Role::kDriver && pod != driver && !pod->meta.terminating &&
              !pod->Finished();
     });
-    if (has_successor || edits.restart_taken) Edit(pass, JobEdit::kEndEviction);
-  } else if (!driver || driver->meta.terminating) {
-    Edit(pass, JobEdit::kLendRestart,
-         Note{.reason = "Requeued",
-              .message = "It will queue again; the eviction spends none of its restarts"});
-  } else if (HasEnded(*driver)) {
-    Edit(pass, JobEdit::kEndEviction);
-  } else {
-    pass.Delete(driver);
+    return has_successor || edits.restart_taken ? Edit(context, JobEdit::kEndEviction) : Effects();
   }
+  if (!driver || driver->meta.terminating) {
+    return Edit(context, JobEdit::kLendRestart,
+                Event{.reason = "Requeued",
+                      .message = "It will queue again; the eviction spends none of its restarts"});
+  }
+  return HasEnded(*driver) ? Edit(context, JobEdit::kEndEviction) : Delete({driver});
+}
+
+Effects TimeOutStart(const AttemptContext& context, std::string_view why) {
+  const JobPtr& job = context.attempt.job;
+  const api::Duration limit = job ? job->start_timeout : kOrphanStartTimeout;
+  if (context.kind.recreates_pods || limit == api::Duration::zero() ||
+      !context.timers.HasLasted(Timer::kDriverStarting, limit)) {
+    return {};
+  }
+  Event event{
+      .reason = "DriverStartTimedOut",
+      .message = fmt::format("Ending the attempt after {}: {}", api::FormatDuration(limit), why),
+      .warning = true};
+  if (!job || context.timers.HasLasted(Timer::kDriverStarting, limit + kOperatorGrace)) {
+    return Delete({context.attempt.driver}, std::move(event));
+  }
+  return job->edits.timed_out.empty() ? Edit(context, JobEdit::kTimeOut, std::move(event))
+                                      : Effects();
 }
 
 }  // namespace
 
-void EvictDriver(Pass& pass, std::optional<Note> note) {
-  const JobPtr& job = pass.attempt.job;
-  const PodPtr& driver = pass.attempt.driver;
-  if (pass.IsCluster() || !job || job->meta.terminating || job->stopping ||
-      pass.HasLasted("evicting", kOperatorGrace)) {
-    return pass.Delete(driver, std::move(note));
+Effects EvictDriver(const AttemptContext& context, std::optional<Event> event) {
+  const JobPtr& job = context.attempt.job;
+  const PodPtr& driver = context.attempt.driver;
+  if (context.kind.recreates_pods || !job || job->meta.terminating || job->stopping ||
+      context.timers.HasLasted(Timer::kEvictingDriver, kOperatorGrace)) {
+    return Delete({driver}, std::move(event));
   }
-  if (job->edits.evicted.empty() && !HasEnded(*driver))
-    Edit(pass, JobEdit::kHoldEnd, std::move(note));
+  if (!job->edits.evicted.empty() || HasEnded(*driver)) return {};
+  return Edit(context, JobEdit::kHoldEnd, std::move(event));
 }
 
-void WatchDriverStart(Pass& pass) {
-  const JobPtr& job = pass.attempt.job;
-  const PodPtr& driver = pass.attempt.driver;
-  if (!driver || !driver->Released() || driver->phase != api::Phase::kPending) return;
+std::optional<Effects> Suspend(const AttemptContext& context, const Event& event) {
+  const Attempt& attempt = context.attempt;
+  if (!context.snapshot.can_suspend || context.kind.recreates_pods || !attempt.job ||
+      !attempt.driver->Released()) {
+    return std::nullopt;
+  }
+  // The quota of a deactivated base is free already, so its pods cannot wait for the operator.
+  if ((attempt.job->suspended && !attempt.base->active) ||
+      context.timers.HasLasted(Timer::kSuspending, kSuspendGrace)) {
+    return std::nullopt;
+  }
+  return attempt.job->suspended ? Effects() : Edit(context, JobEdit::kSuspend, event);
+}
 
+Effects Resume(const AttemptContext& context) {
+  const JobPtr& job = context.snapshot.job;
+  if (!job || job->edits.suspended.empty() || job->edits.suspended != context.attempt.id) return {};
+  if (job->suspended) {
+    if (auto held = HeldByEarlierAttempt(context)) return std::move(*held);
+    // The operator must have seen the suspension, or it takes the lost driver for a failure.
+    if (!job->edits.suspension_seen && !context.timers.HasLasted(Timer::kResuming, kSuspendGrace))
+      return {};
+  }
+  return Edit(context, JobEdit::kResume);
+}
+
+Effects WatchDriverStart(const AttemptContext& context) {
+  const PodPtr& driver = context.attempt.driver;
+  if (!driver || !driver->Released() || driver->phase != api::Phase::kPending) return {};
   const std::string& cause = driver->waits_for.str();
-  Note note{.reason = "NotStarted",
-            .message = fmt::format("Pod {} has quota and has not started{}{}", driver->meta.name,
-                                   cause.empty() ? "" : ": ", cause),
-            .warning = true};
-  if (pass.report.why.empty()) pass.report.why = note.message;
+  Effects effects{.why = fmt::format("Pod {} has quota and has not started{}{}", driver->meta.name,
+                                     cause.empty() ? "" : ": ", cause)};
   const bool usual = cause.empty() || cause == "ContainerCreating" || cause == "PodInitializing";
-  if (!usual || pass.HasLasted("starting", kUsualStart)) pass.Explain(note);
-
-  const api::Duration limit = job ? job->start_timeout : kOrphanStartTimeout;
-  if (pass.IsCluster() || limit == api::Duration::zero() || !pass.HasLasted("starting", limit))
-    return;
-  note = {.reason = "DriverStartTimedOut",
-          .message = fmt::format("Ending the attempt after {}: {}", api::FormatDuration(limit),
-                                 note.message),
-          .warning = true};
-  if (!job || pass.HasLasted("starting", limit + kOperatorGrace))
-    return pass.Delete(driver, std::move(note));
-  if (job->edits.timed_out.empty()) Edit(pass, JobEdit::kTimeOut, std::move(note));
+  if (!usual || context.timers.HasLasted(Timer::kDriverStarting, kUsualStart)) {
+    effects.events.push_back({.reason = "NotStarted", .message = effects.why, .warning = true});
+  }
+  effects += TimeOutStart(context, effects.why);
+  return effects;
 }
 
-void FollowJobEdits(Pass& pass) {
-  const JobPtr& job = pass.snapshot.job;
-  const PodPtr& driver = pass.attempt.driver;
-  if (!job || pass.attempt.id.empty()) return;
-  if (job->edits.evicted == pass.attempt.id) FollowEviction(pass, job->edits);
-  if (job->edits.timed_out == pass.attempt.id &&
+Effects FollowJobEdits(const AttemptContext& context) {
+  const JobPtr& job = context.snapshot.job;
+  const Attempt& attempt = context.attempt;
+  if (!job || attempt.id.empty()) return {};
+  Effects effects =
+      job->edits.evicted == attempt.id ? FollowEviction(context, job->edits) : Effects();
+  const PodPtr& driver = attempt.driver;
+  if (job->edits.timed_out == attempt.id &&
       (!driver || driver->meta.terminating || driver->phase != api::Phase::kPending)) {
-    Edit(pass, JobEdit::kEndTimeOut);
+    effects += Edit(context, JobEdit::kEndTimeOut);
   }
+  return effects;
 }
 
 }  // namespace quota

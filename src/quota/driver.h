@@ -1,17 +1,22 @@
 // Stopping a driver in a way that its operator reads correctly.
 #pragma once
 
-#include "quota/pass.h"
+#include "quota/context.h"
 
 namespace quota {
 
 // Deletes a released driver so that its job queues again, whatever its restart policy.
-void EvictDriver(Pass& pass, std::optional<Note> note = {});
+Effects EvictDriver(const AttemptContext& context, std::optional<Event> event = {});
+
+// Has the operator stop the attempt, where it can. Nothing if we must stop the pods ourselves.
+std::optional<Effects> Suspend(const AttemptContext& context, const Event& event);
+// Takes back a suspension of ours. REQUIRES: its attempt has stopped.
+Effects Resume(const AttemptContext& context);
 
 // Says what a released driver waits for, and ends the attempt when its time to start is over.
-void WatchDriverStart(Pass& pass);
+Effects WatchDriverStart(const AttemptContext& context);
 
 // Takes the next step of an eviction or a timeout that was begun for this attempt.
-void FollowJobEdits(Pass& pass);
+Effects FollowJobEdits(const AttemptContext& context);
 
 }  // namespace quota

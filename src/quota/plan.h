@@ -1,5 +1,4 @@
-// What a Spark object needs from its queue. The webhooks, the controller and `explain` all call
-// MakePlan, so they cannot disagree. No I/O and no clock.
+// What a job needs from its queue. jobs::MakePlan makes one.
 #pragma once
 
 #include <cstdint>
@@ -47,8 +46,5 @@ struct PlanOptions {
   // The operator (1.1) makes Workloads itself, and fails what it cannot queue.
   bool operator_makes_workloads = false;
 };
-
-// Takes any JSON. An object with no queue label is planned as if it had one.
-Plan MakePlan(api::Json object, api::JobKind kind, const PlanOptions& options = {});
 
 }  // namespace quota

@@ -6,6 +6,7 @@
 
 #include "api/names.h"
 #include "quota/node_affinity.h"
+#include "quota/slices.h"
 
 namespace quota {
 namespace {
@@ -39,13 +40,13 @@ bool IsDnsLabel(std::string_view name) {
 
 }  // namespace
 
-std::expected<api::PodUpdate, Obstacle> FlavorUpdate(const api::Catalog& catalog,
+std::expected<api::PodUpdate, Obstacle> FlavorUpdate(const api::QueueConfig& queue_config,
                                                      const api::Assignment& assignment) {
   api::PodUpdate update;
   std::set<std::string_view> merged;
   for (const auto& [resource, name] : assignment.flavors) {
     if (!merged.insert(name).second) continue;
-    const api::PodUpdate* flavor = api::Find(catalog.flavors, name);
+    const api::PodUpdate* flavor = api::Find(queue_config.flavors, name);
     if (flavor == nullptr) {
       return std::unexpected(
           Obstacle{.message = fmt::format("ResourceFlavor {} is missing", name)});
@@ -57,10 +58,10 @@ std::expected<api::PodUpdate, Obstacle> FlavorUpdate(const api::Catalog& catalog
   return update;
 }
 
-std::expected<api::PodUpdate, Obstacle> UpdateFor(const api::Catalog& catalog,
+std::expected<api::PodUpdate, Obstacle> UpdateFor(const api::QueueConfig& queue_config,
                                                   const api::Workload& workload,
                                                   const api::PodSet& pod_set) {
-  auto update = FlavorUpdate(catalog, *pod_set.assignment);
+  auto update = FlavorUpdate(queue_config, *pod_set.assignment);
   if (!update) return update;
   for (const api::PodUpdate& more : pod_set.updates) {
     if (auto conflict = Merge(*update, more)) {
@@ -79,7 +80,7 @@ std::expected<api::PodUpdate, Obstacle> UpdateFor(const api::Catalog& catalog,
   if (pod_set.sized->shape.topology.empty()) {
     update->annotations[names::kUnconstrainedAnnotation] = "true";
   }
-  if (const auto first = workload.Annotation(names::kSliceNameAnnotation); !first.empty()) {
+  if (const auto first = FirstSliceName(workload); !first.empty()) {
     update->annotations[names::kSliceNameAnnotation] = first;
   }
   return update;
@@ -100,18 +101,18 @@ std::optional<std::string> FindConflict(const api::PodUpdate& update, const api:
   });
 }
 
-api::PodShape OnFlavors(const api::Catalog& catalog, std::string_view cluster_queue,
+api::PodShape OnFlavors(const api::QueueConfig& queue_config, std::string_view cluster_queue,
                         const api::Assignment& assignment, api::PodShape shape) {
-  auto own = FlavorUpdate(catalog, assignment);
+  auto own = FlavorUpdate(queue_config, assignment);
   if (!own) return shape;
   shape.node_selector.merge(own->node_selector);
-  const api::QueuePolicy* policy = api::Find(catalog.cluster_queues, cluster_queue);
+  const api::QueuePolicy* policy = api::Find(queue_config.cluster_queues, cluster_queue);
   // Under a topology Kueue applies the template to real nodes, which may have both flavors' labels.
   if (policy == nullptr || assignment.topology) return shape;
 
   // Kueue compares only the keys that a flavor has, so a selector lets in one with other keys.
   for (const auto& [name, nominal] : policy->nominal) {
-    const api::PodUpdate* other = api::Find(catalog.flavors, name);
+    const api::PodUpdate* other = api::Find(queue_config.flavors, name);
     const bool competes = std::ranges::any_of(nominal, [&](const auto& quota) {
       return assignment.flavors.contains(quota.first) && assignment.flavors.at(quota.first) != name;
     });
@@ -124,13 +125,13 @@ api::PodShape OnFlavors(const api::Catalog& catalog, std::string_view cluster_qu
   return shape;
 }
 
-bool CanShareFlavors(const api::Catalog& catalog, const api::PodSet& granted,
+bool CanShareFlavors(const api::QueueConfig& queue_config, const api::PodSet& granted,
                      const api::SizedShape& sized) {
   if (!granted.assignment) return false;
   const bool alike = std::ranges::all_of(sized.requests, [&granted](const auto& request) {
     return granted.sized->requests.Has(request.first);
   });
-  const auto update = FlavorUpdate(catalog, *granted.assignment);
+  const auto update = FlavorUpdate(queue_config, *granted.assignment);
   return alike && update && !FindConflict(*update, sized.shape);
 }
 

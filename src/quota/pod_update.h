@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "quota/settle.h"
+#include "quota/snapshot.h"
 
 namespace quota {
 
@@ -15,11 +15,11 @@ struct Obstacle {
 };
 
 // What the flavors of a grant add to its pods.
-std::expected<api::PodUpdate, Obstacle> FlavorUpdate(const api::Catalog& catalog,
+std::expected<api::PodUpdate, Obstacle> FlavorUpdate(const api::QueueConfig& queue_config,
                                                      const api::Assignment& assignment);
 
 // What the flavors and admission checks of a grant add to its pods.
-std::expected<api::PodUpdate, Obstacle> UpdateFor(const api::Catalog& catalog,
+std::expected<api::PodUpdate, Obstacle> UpdateFor(const api::QueueConfig& queue_config,
                                                   const api::Workload& workload,
                                                   const api::PodSet& pod_set);
 
@@ -29,12 +29,12 @@ std::optional<std::string> FindConflict(const api::PodUpdate& update, const api:
 
 // `shape`, narrowed so that Kueue gives it these flavors as far as node labels can tell them from
 // the ClusterQueue's others. It is for a Workload's template only, and never reaches a pod.
-api::PodShape OnFlavors(const api::Catalog& catalog, std::string_view cluster_queue,
+api::PodShape OnFlavors(const api::QueueConfig& queue_config, std::string_view cluster_queue,
                         const api::Assignment& assignment, api::PodShape shape);
 
 // Whether pods of this shape can run on the flavors of a grant. A GPU executor cannot stay on a
 // flavor without GPUs.
-bool CanShareFlavors(const api::Catalog& catalog, const api::PodSet& granted,
+bool CanShareFlavors(const api::QueueConfig& queue_config, const api::PodSet& granted,
                      const api::SizedShape& sized);
 
 }  // namespace quota

@@ -6,10 +6,12 @@
 #include <ranges>
 #include <tuple>
 
+#include "api/canonical_json.h"
 #include "api/hash.h"
-#include "api/json_object.h"
 #include "api/names.h"
 #include "api/strings.h"
+#include "quota/resize.h"
+#include "quota/slices.h"
 
 namespace quota {
 namespace {
@@ -22,7 +24,7 @@ bool IsDevice(std::string_view resource) {
 
 // Every slice of an attempt goes by the name of the first.
 std::string_view LastingName(const api::Workload& workload) {
-  const std::string_view first = workload.Annotation(names::kSliceNameAnnotation);
+  const std::string_view first = FirstSliceName(workload);
   return first.empty() ? workload.meta.name : first;
 }
 
@@ -57,20 +59,12 @@ api::Resources UnitOf(const api::PodSet& pod_set) {
   return unit;
 }
 
-bool OnOtherFlavors(const api::StringMap& flavors, const api::StringMap& wanted) {
-  return std::ranges::any_of(wanted, [&flavors](const auto& entry) {
-    const auto found = flavors.find(entry.first);
-    return found != flavors.end() && found->second != entry.second;
-  });
-}
-
 // An increment goes back only in whole pods, so a smaller pod would keep all of a larger one's
 // room.
 api::Resources RoomFor(const Pool& pool, const api::Pod& pod) {
   api::Resources room = pool.room;
   for (const Grant& grant : pool.grants) {
-    if (grant.workload->part != api::Part::kIncrement ||
-        grant.pod_set->sized->requests.FitsIn(pod.Charge()))
+    if (!grant.workload->IsIncrement() || grant.pod_set->sized->requests.FitsIn(pod.Charge()))
       continue;
     room -= grant.unit * std::min<std::int64_t>(grant.pod_set->Held(), grant.unit.TimesIn(room));
   }
@@ -80,12 +74,16 @@ api::Resources RoomFor(const Pool& pool, const api::Pod& pod) {
 class Builder {
  public:
   Builder(const Snapshot& snapshot, const Attempt& attempt, api::Role role)
-      : snapshot_(snapshot), attempt_(attempt), role_(role), pods_(attempt.Pods(role)) {}
+      : snapshot_(snapshot),
+        attempt_(attempt),
+        role_(role),
+        pods_(attempt.Pods(role)),
+        pools_{.role = role} {}
 
-  Seating Run() && {
+  Pools Run() && {
     for (const WorkloadPtr& increment : attempt_.increments) {
       if (increment->Find(role_) != nullptr && increment->Leaving()) {
-        seating_.leaving.push_back(increment);
+        pools_.leaving.push_back(increment);
       }
     }
     // Places first: an increment for a resize joins the pool of its pod.
@@ -97,64 +95,55 @@ class Builder {
     });
     for (const WorkloadPtr& workload : workloads | std::views::reverse) Open(*workload);
     for (const WorkloadPtr& workload : workloads) AddGrant(workload);
-    std::erase_if(seating_.pools, [](const Pool& pool) { return pool.grants.empty(); });
-    for (Pool& pool : seating_.pools) {
+    std::erase_if(pools_.all, [](const Pool& pool) { return pool.grants.empty(); });
+    for (Pool& pool : pools_.all) {
       std::ranges::stable_sort(pool.grants, std::greater(), [](const Grant& grant) {
         return std::pair(grant.unit[api::kCpu], grant.unit[api::kMemory]);
       });
     }
-    SeatPods();
-    return std::move(seating_);
+    Assign();
+    return std::move(pools_);
   }
 
  private:
   void Open(const api::Workload& workload) {
-    if (!workload.Annotation(names::kForPoolAnnotation).empty()) return;
+    if (IsForResize(workload)) return;
     const api::PodSet& pod_set = *workload.Find(role_);
     std::string name = PoolName(attempt_, workload, pod_set);
-    if (seating_.Find(name) != nullptr) return;
+    if (pools_.Find(name) != nullptr) return;
     const api::Assignment& assignment = *pod_set.assignment;
-    seating_.pools.push_back(
-        {.name = std::move(name),
-         .flavors = assignment.flavors,
-         .topology = assignment.topology,
-         .counts_pods = assignment.topology || assignment.flavors.contains(kPods),
-         .update = UpdateFor(*snapshot_.catalog, workload, pod_set)});
+    pools_.all.push_back({.name = std::move(name),
+                          .flavors = assignment.flavors,
+                          .topology = assignment.topology,
+                          .counts_pods = assignment.topology || assignment.flavors.contains(kPods),
+                          .update = UpdateFor(*snapshot_.queue_config, workload, pod_set)});
   }
 
   void AddGrant(const WorkloadPtr& workload) {
     const api::PodSet& pod_set = *workload->Find(role_);
-    const std::string_view for_pool = workload->Annotation(names::kForPoolAnnotation);
-    Pool* pool =
-        seating_.Find(for_pool.empty() ? PoolName(attempt_, *workload, pod_set) : for_pool);
+    const std::string_view for_pool = PoolToJoin(*workload);
+    Pool* pool = pools_.Find(for_pool.empty() ? PoolName(attempt_, *workload, pod_set) : for_pool);
     if (pool == nullptr) {
       // Only room for a resize is left of that pool. It holds pods, but takes no new ones.
-      pool = &seating_.pools.emplace_back(Pool{.name = std::string(for_pool),
-                                               .flavors = pod_set.assignment->flavors,
-                                               .update = std::unexpected(Obstacle{})});
+      pool = &pools_.all.emplace_back(Pool{.name = std::string(for_pool),
+                                           .flavors = pod_set.assignment->flavors,
+                                           .update = std::unexpected(Obstacle{})});
     }
-    if (auto reason = WhyMisplaced(*workload, pod_set, *pool, !for_pool.empty())) {
-      seating_.misplaced.emplace_back(workload, std::move(*reason));
+    if (auto reason = WhyMisplaced(*workload, pod_set, *pool)) {
+      pools_.misplaced.emplace_back(workload, std::move(*reason));
       return;
     }
-    const api::Resources unit = for_pool.empty() ? pool->Seat(UnitOf(pod_set)) : UnitOf(pod_set);
+    const api::Resources unit = for_pool.empty() ? pool->Cost(UnitOf(pod_set)) : UnitOf(pod_set);
     pool->room += unit * pod_set.Held();
     pool->grants.push_back({.workload = workload, .pod_set = &pod_set, .unit = unit});
   }
 
   [[nodiscard]] std::optional<std::string> WhyMisplaced(const api::Workload& workload,
                                                         const api::PodSet& pod_set,
-                                                        const Pool& pool, bool for_resize) const {
-    if (workload.part != api::Part::kIncrement) return std::nullopt;
-    const api::StringMap& flavors = pod_set.assignment->flavors;
-    if (for_resize) {
-      // Kueue cannot be kept off a flavor whose nodes include the pod's own.
-      const auto there = FlavorUpdate(*snapshot_.catalog, *pod_set.assignment);
-      if (!OnOtherFlavors(flavors, pool.flavors) ||
-          (there && pool.update &&
-           std::ranges::includes(pool.update->node_selector, there->node_selector))) {
-        return std::nullopt;
-      }
+                                                        const Pool& pool) const {
+    if (!workload.IsIncrement()) return std::nullopt;
+    if (IsForResize(workload)) {
+      if (CanJoin(*snapshot_.queue_config, *pod_set.assignment, pool)) return std::nullopt;
       return "it is on another flavor than the pod that should grow";
     }
     if (std::ranges::contains(pods_, pool.name,
@@ -173,10 +162,10 @@ class Builder {
     return std::nullopt;
   }
 
-  // Seating the dearest first leaves the cheapest over: those that are going anyway, then those
+  // Pools the those to keep first leaves the cheapest over: those that are going anyway, then those
   // not started, then the newest. A StatefulSet loses its highest ordinals.
-  void SeatPods() {
-    const bool by_ordinal = snapshot_.key.kind == api::JobKind::kCluster;
+  void Assign() {
+    const bool by_ordinal = snapshot_.key.kind->recreates_pods;
     std::ranges::sort(pods_, {}, [by_ordinal](const PodPtr& pod) {
       return std::tuple(pod->meta.terminating, !by_ordinal && pod->phase != api::Phase::kRunning,
                         by_ordinal ? api::Time() : pod->meta.created, pod->number,
@@ -184,20 +173,20 @@ class Builder {
     });
     for (const PodPtr& pod : pods_) {
       if (pod->gated) {
-        if (!pod->meta.terminating) seating_.waiting.push_back(pod);
+        if (!pod->meta.terminating) pools_.waiting.push_back(pod);
         continue;
       }
-      Pool* pool = seating_.Find(pod->pool.str());
-      if (pool != nullptr && pool->Seat(pod->Charge()).FitsIn(pool->room)) {
-        pool->room -= pool->Seat(pod->Charge());
-        ++seating_.seated;
+      Pool* pool = pools_.Find(pod->pool.str());
+      if (pool != nullptr && pool->Cost(pod->Charge()).FitsIn(pool->room)) {
+        pool->room -= pool->Cost(pod->Charge());
+        ++pools_.covered;
       } else {
-        seating_.unseated.push_back(pod);
+        pools_.uncovered.push_back(pod);
       }
     }
     if (snapshot_.refused.empty()) return;
     // A pod that cannot be written must not keep room from those that can.
-    std::ranges::stable_partition(seating_.waiting, [this](const PodPtr& pod) {
+    std::ranges::stable_partition(pools_.waiting, [this](const PodPtr& pod) {
       return !snapshot_.refused.contains(pod->meta.name);
     });
   }
@@ -206,12 +195,12 @@ class Builder {
   const Attempt& attempt_;
   api::Role role_;
   std::vector<PodPtr> pods_;
-  Seating seating_;
+  Pools pools_;
 };
 
 }  // namespace
 
-api::Resources Pool::Seat(const api::Resources& charge) const {
+api::Resources Pool::Cost(const api::Resources& charge) const {
   return counts_pods ? charge + api::Resources{{kPods, 1}} : charge;
 }
 
@@ -226,21 +215,21 @@ bool Pool::Suits(const api::Pod& pod) const {
          std::ranges::includes(pod.sized->shape.node_selector, update->node_selector);
 }
 
-Pool* Seating::Find(std::string_view name) {
-  const auto found = std::ranges::find(pools, name, &Pool::name);
-  return found == pools.end() ? nullptr : &*found;
+Pool* Pools::Find(std::string_view name) {
+  const auto found = std::ranges::find(all, name, &Pool::name);
+  return found == all.end() ? nullptr : &*found;
 }
 
-Pool* Seating::FindRoom(const api::Pod& pod) {
-  const auto found = std::ranges::find_if(pools, [&pod](const Pool& pool) {
-    const api::Resources seat = pool.Seat(pod.Charge());
-    return seat.FitsIn(pool.room) && pool.Suits(pod) &&
-           (!pod.gated || seat.FitsIn(RoomFor(pool, pod)));
+Pool* Pools::FindRoom(const api::Pod& pod) {
+  const auto found = std::ranges::find_if(all, [&pod](const Pool& pool) {
+    const api::Resources cost = pool.Cost(pod.Charge());
+    return cost.FitsIn(pool.room) && pool.Suits(pod) &&
+           (!pod.gated || cost.FitsIn(RoomFor(pool, pod)));
   });
-  return found == pools.end() ? nullptr : &*found;
+  return found == all.end() ? nullptr : &*found;
 }
 
-Seating Seat(const Snapshot& snapshot, const Attempt& attempt, api::Role role) {
+Pools AssignPods(const Snapshot& snapshot, const Attempt& attempt, api::Role role) {
   return Builder(snapshot, attempt, role).Run();
 }
 

@@ -20,24 +20,25 @@ struct Grant {
 struct Pool {
   std::string name;
   std::vector<Grant> grants;  // In the order to give them back: largest pods, then newest.
-  api::Resources room;        // What seated pods leave free.
+  api::Resources room;        // What covered pods leave free.
   api::StringMap flavors;
   bool topology = false;
   bool counts_pods = false;  // Kueue charges or places each pod, whatever its size.
   // What a pod gets as it is released here, but for our mark.
   std::expected<api::PodUpdate, Obstacle> update;
 
-  [[nodiscard]] api::Resources Seat(const api::Resources& charge) const;
+  [[nodiscard]] api::Resources Cost(const api::Resources& charge) const;
   // Whether the pod may run here, room aside.
   [[nodiscard]] bool Suits(const api::Pod& pod) const;
 };
 
-// One role's pools with its released pods seated in them.
-struct Seating {
-  std::vector<Pool> pools;
-  std::vector<PodPtr> unseated;  // Released pods that no usable grant covers, dearest first.
-  std::vector<PodPtr> waiting;   // Gated pods, in the order to release them.
-  std::int64_t seated = 0;
+// One role's pools with its released pods assigned to them.
+struct Pools {
+  api::Role role = api::Role::kExecutor;
+  std::vector<Pool> all;
+  std::vector<PodPtr> uncovered;  // Released pods that no usable grant covers, those to keep first.
+  std::vector<PodPtr> waiting;    // Gated pods, in the order to release them.
+  std::int64_t covered = 0;
   std::vector<WorkloadPtr> leaving;  // Increments that must be vacated.
   // Increments that were admitted where no pod of ours may go, with the reason.
   std::vector<std::pair<WorkloadPtr, std::string>> misplaced;
@@ -47,7 +48,7 @@ struct Seating {
   Pool* FindRoom(const api::Pod& pod);
 };
 
-Seating Seat(const Snapshot& snapshot, const Attempt& attempt, api::Role role);
+Pools AssignPods(const Snapshot& snapshot, const Attempt& attempt, api::Role role);
 
 // How many of their pods these reserved Workloads could give back, and still cover `pods`.
 std::vector<std::pair<WorkloadPtr, std::int32_t>> FindSpare(

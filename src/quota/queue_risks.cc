@@ -11,33 +11,33 @@
 namespace quota {
 namespace {
 
-std::optional<std::string> FindObstacleInQueue(const api::Catalog& catalog, const api::Job& job,
-                                               const Plan& plan) {
-  const api::LocalQueue* local = catalog.FindLocalQueue(job.meta.ns, job.queue);
+std::optional<std::string> FindObstacleInQueue(const api::QueueConfig& queue_config,
+                                               const api::Job& job, const Plan& plan) {
+  const api::LocalQueue* local = queue_config.FindLocalQueue(job.meta.ns, job.queue);
   if (local == nullptr) {
     const std::string prefix = job.meta.ns + '/';
     std::vector<std::string_view> known;
-    for (const auto& [key, queue] : catalog.local_queues) {
+    for (const auto& [key, queue] : queue_config.local_queues) {
       if (key.starts_with(prefix)) known.push_back(std::string_view(key).substr(prefix.size()));
     }
     return fmt::format(
         "LocalQueue {} does not exist in namespace {}, so the job cannot start until it does{}",
         api::Quote(job.queue), job.meta.ns, Suggestion(job.queue, known));
   }
-  if (!catalog.cluster_queues.contains(local->cluster_queue)) {
+  if (!queue_config.cluster_queues.contains(local->cluster_queue)) {
     return fmt::format(
         "ClusterQueue {} of LocalQueue {} does not exist, so the job cannot start until it does",
         api::Quote(local->cluster_queue), api::Quote(job.queue));
   }
-  QueueFit fit = FitQueue(plan, job.kind, catalog, local->cluster_queue);
+  QueueFit fit = FitQueue(plan, *job.kind, queue_config, local->cluster_queue);
   return fit.ever ? std::nullopt : std::optional(std::move(fit.verdict));
 }
 
 }  // namespace
 
-std::optional<std::string> FindRiskOfGrowth(const api::Catalog& catalog,
+std::optional<std::string> FindRiskOfGrowth(const api::QueueConfig& queue_config,
                                             std::string_view cluster_queue, Mode mode) {
-  const api::QueuePolicy* policy = api::Find(catalog.cluster_queues, cluster_queue);
+  const api::QueuePolicy* policy = api::Find(queue_config.cluster_queues, cluster_queue);
   if (mode != Mode::kElastic || policy == nullptr || policy->cohort.empty() ||
       policy->reclaim_within_cohort != "Any") {
     return std::nullopt;
@@ -48,30 +48,30 @@ std::optional<std::string> FindRiskOfGrowth(const api::Catalog& catalog,
       cluster_queue);
 }
 
-std::vector<std::string> FindObstacles(const api::Catalog& catalog, const api::Job& job,
+std::vector<std::string> FindObstacles(const api::QueueConfig& queue_config, const api::Job& job,
                                        const Plan& plan) {
   std::vector<std::string> obstacles;
   const auto add = [&](std::optional<std::string> obstacle) {
     if (obstacle && !std::ranges::contains(obstacles, *obstacle))
       obstacles.push_back(*std::move(obstacle));
   };
-  add(FindObstacleInQueue(catalog, job, plan));
+  add(FindObstacleInQueue(queue_config, job, plan));
   add(FindMissingClass("WorkloadPriorityClass", api::Lookup(job.labels, names::kPriorityClassLabel),
-                       catalog.workload_priority_classes));
+                       queue_config.workload_priority_classes));
   for (const PodSetPlan* set : {&plan.driver, &plan.executors}) {
     if (!set->sized) continue;
     add(FindMissingClass("PriorityClass", set->sized->shape.priority_class,
-                         catalog.priority_classes));
+                         queue_config.priority_classes));
   }
   return obstacles;
 }
 
-std::vector<std::string> QueueRisks(const api::Catalog& catalog, const api::Job& job,
+std::vector<std::string> QueueRisks(const api::QueueConfig& queue_config, const api::Job& job,
                                     const Plan& plan) {
-  const api::LocalQueue* local = catalog.FindLocalQueue(job.meta.ns, job.queue);
+  const api::LocalQueue* local = queue_config.FindLocalQueue(job.meta.ns, job.queue);
   if (local == nullptr) return {};
   std::vector<std::string> risks;
-  if (auto risk = FindRiskOfGrowth(catalog, local->cluster_queue, plan.mode))
+  if (auto risk = FindRiskOfGrowth(queue_config, local->cluster_queue, plan.mode))
     risks.push_back(std::move(*risk));
   return risks;
 }

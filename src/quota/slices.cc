@@ -1,10 +1,12 @@
-// Growth by Kueue's Workload slices: a successor with the total counts replaces the base.
+#include "quota/slices.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "api/hash.h"
 #include "api/names.h"
+#include "api/strings.h"
 #include "quota/growth.h"
 #include "quota/new_workload.h"
 
@@ -15,6 +17,10 @@ using api::Role;
 
 constexpr api::Duration kParkedGrace = std::chrono::seconds(2);
 
+bool IsSliced(const api::Workload& workload) {
+  return workload.Ours() && !FirstSliceName(workload).empty();
+}
+
 // If Kueue 0.17 meets a conflict while it finishes the old slice, it sets the successor aside
 // without a reason, and does not look at it again.
 bool IsParked(const api::Workload& slice) {
@@ -22,53 +28,98 @@ bool IsParked(const api::Workload& slice) {
   return reserved != nullptr && reserved->status == "False" && reserved->message.empty();
 }
 
-api::Workload NextSlice(const Pass& pass, std::int32_t count) {
-  const api::Workload& base = *pass.attempt.base;
+api::Workload NextSlice(const AttemptContext& context, std::int32_t count) {
+  const api::Workload& base = *context.attempt.base;
   std::int64_t highest_id = 0;
-  for (const PodPtr& pod : pass.attempt.executors) {
+  for (const PodPtr& pod : context.attempt.executors)
     highest_id = std::max(highest_id, pod->number.value_or(0));
-  }
   // Several steps can be taken for one highest id, so the replaced slice is in the name too.
-  api::Workload slice = CopyOf(pass, base, api::Part::kSlice,
+  api::Workload slice = CopyOf(context, base, api::WorkloadRole::kSlice,
                                fmt::format("e{}-{}", highest_id, api::HexDigest(base.meta.uid, 4)));
   slice.annotations[names::kSliceReplacesAnnotation] = base.meta.ns + "/" + base.meta.name;
   slice.Find(Role::kExecutor)->count = count;
   if (slice.max_seconds) {
     // Kueue would start the clock again for each slice.
     const auto ran =
-        std::chrono::floor<std::chrono::seconds>(pass.now - base.Find("Admitted")->since);
+        std::chrono::floor<std::chrono::seconds>(context.now - base.Find("Admitted")->since);
     slice.max_seconds = static_cast<std::int32_t>(std::clamp<std::int64_t>(
         *base.max_seconds - base.past_seconds - ran.count(), 1, *base.max_seconds));
   }
   return slice;
 }
 
-}  // namespace
-
-std::string AskBySlices(Pass& pass, const std::vector<Need>& needs) {
-  const WorkloadPtr& base = pass.attempt.base;
-  const WorkloadPtr& next = pass.attempt.next_slice;
-  const api::PodSet* executors = base->Find(Role::kExecutor);
-  if (pass.report.state != State::kRunning || executors == nullptr) {
-    if (next) pass.Retire(next);
+Effects KeepSuccessor(const AttemptContext& context, std::int32_t count) {
+  const WorkloadPtr& next = context.attempt.next_slice;
+  if (next->meta.terminating || !next->active || next->Find(Role::kExecutor) == nullptr)
+    return Abandon(context, next);
+  if (IsParked(*next) &&
+      context.timers.HasLasted(Timer::kSliceParked, kParkedGrace, next->meta.uid))
+    return Retire(next);
+  api::Workload after = *next;
+  if (!next->Reserved() && next->priority != context.attempt.base->priority) {
+    after.priority = context.attempt.base->priority;
+  } else if (next->Find(Role::kExecutor)->count != count) {
+    // Even when nothing more is wanted. Kueue may be finishing the base for this successor right
+    // now, so deleting it could leave the job with no quota at all.
+    after.Find(Role::kExecutor)->count = count;
+  } else {
     return {};
   }
+  return Write(EditWorkload{.before = next, .after = std::move(after)});
+}
+
+}  // namespace
+
+api::StringMap FirstSliceAnnotations(const std::string& name, const Plan& plan) {
+  return {{names::kElasticAnnotation, "true"},
+          {names::kSliceNameAnnotation, name},
+          {names::kBaseExecutorsAnnotation, std::to_string(plan.executors.count)}};
+}
+
+std::string_view FirstSliceName(const api::Workload& workload) {
+  return workload.Annotation(names::kSliceNameAnnotation);
+}
+
+bool GrowsBySlices(const Attempt& attempt) { return attempt.base && IsSliced(*attempt.base); }
+
+bool Replaces(const api::Workload& successor, const api::Workload& base) {
+  return successor.Annotation(names::kSliceReplacesAnnotation) ==
+         base.meta.ns + "/" + base.meta.name;
+}
+
+bool WasReplaced(const api::Workload& workload) {
+  return workload.Find("Finished")->reason == "WorkloadSliceReplaced";
+}
+
+bool IsHandingOver(const AttemptContext& context) {
+  return context.attempt.base->role == api::WorkloadRole::kSlice &&
+         !context.timers.HasLasted(Timer::kSliceHandover, std::chrono::seconds(1));
+}
+
+bool IsOversizedSlice(const Attempt& attempt) {
+  return attempt.base->role == api::WorkloadRole::kSlice && attempt.Released().empty();
+}
+
+Request AskBySlices(const AttemptContext& context, const std::vector<Need>& needs) {
+  const api::PodSet* executors = context.attempt.base->Find(Role::kExecutor);
+  if (executors == nullptr) return {.effects = WithdrawSlice(context.attempt)};
 
   // Pod sets cannot be added to a slice, so every need is counted in the base's executors.
-  std::string why;
+  Request request;
   api::Resources wanted;
-  std::int64_t step = pass.settings.increment_size;
+  std::int64_t step = context.settings.increment_size;
   const api::Resources& unit = executors->sized->requests;
   for (const Need& need : needs) {
     const bool expressible = std::ranges::all_of(
-        need.sized->requests, [&unit](const auto& request) { return unit[request.first] > 0; });
+        need.sized->requests, [&unit](const auto& each) { return unit[each.first] > 0; });
     if (need.role == Role::kExecutor && expressible) {
       wanted += need.sized->requests * need.count;
-      // A step that is too small for one pod, or one resize, would be given back unused.
+      // A step that is too small for one pod, or for all that one needs, would be given back
+      // unused.
       step = std::max(step,
                       CountToCover(need.sized->requests * (need.for_pod ? need.count : 1), unit));
     } else {
-      why = "slices only add executors with the base's resources; set growth to increments";
+      request.why = "slices only add executors with the base's resources; set growth to increments";
     }
   }
   const auto more = static_cast<std::int32_t>(
@@ -76,27 +127,32 @@ std::string AskBySlices(Pass& pass, const std::vector<Need>& needs) {
   // Never below what is held: pods may fill that at any moment.
   const std::int32_t count = executors->Held() + more;
 
-  if (!next) {
-    if (more > 0 && pass.Reached(pass.memory.ask_after))
-      pass.Write(CreateWorkload{NextSlice(pass, count)});
-    return why;
+  if (const WorkloadPtr& next = context.attempt.next_slice) {
+    request.effects = KeepSuccessor(context, count);
+    if (request.why.empty()) request.why = WhyPending(*next);
+  } else if (more > 0 && context.timers.Reached(context.memory.backoff.until)) {
+    request.effects = Write(CreateWorkload{NextSlice(context, count)});
   }
-  if (next->meta.terminating || !next->active || next->Find(Role::kExecutor) == nullptr) {
-    Refuse(pass, next);
-  } else if (IsParked(*next) && pass.HasLasted("parked " + next->meta.uid, kParkedGrace)) {
-    pass.Retire(next);
-  } else if (!next->Reserved() && next->priority != base->priority) {
-    api::Workload after = *next;
-    after.priority = base->priority;
-    pass.Write(EditWorkload{.before = next, .after = std::move(after)});
-  } else if (next->Find(Role::kExecutor)->count != count) {
-    // Even when nothing more is wanted. Kueue may be finishing the base for this successor right
-    // now, so deleting it could leave the job with no quota at all.
-    api::Workload after = *next;
-    after.Find(Role::kExecutor)->count = count;
-    pass.Write(EditWorkload{.before = next, .after = std::move(after)});
-  }
-  return why.empty() ? WhyPending(*next) : why;
+  return request;
+}
+
+Effects WithdrawSlice(const Attempt& attempt) {
+  return attempt.next_slice ? Retire(attempt.next_slice) : Effects();
+}
+
+std::int32_t AboveFirstSlice(const api::Workload& workload, const api::PodSet& pod_set) {
+  if (!IsSliced(workload) || &pod_set != workload.Find(Role::kExecutor)) return 0;
+  const auto floor =
+      api::ParseCount<std::int32_t>(workload.Annotation(names::kBaseExecutorsAnnotation));
+  return std::max(0, pod_set.Held() - floor.value_or(pod_set.Held()));
+}
+
+Effects ShrinkSlice(const WorkloadPtr& slice, std::int32_t count) {
+  api::Workload after = *slice;
+  api::PodSet& executors = *after.Find(Role::kExecutor);
+  executors.count = executors.Held() - count;
+  Event event = ReturnedEvent(*slice, executors.sized->requests * count);
+  return Write(EditWorkload{.before = slice, .after = std::move(after)}, std::move(event));
 }
 
 }  // namespace quota

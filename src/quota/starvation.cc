@@ -21,13 +21,13 @@ void AddUsage(const api::Workload& workload, ByFlavor& usage) {
 
 // What the Workload would take of each flavor, if it fits beside `usage`. The resources that a
 // flavor lists form a group, and a pod set takes a whole group from one flavor.
-std::optional<ByFlavor> Assign(const api::Catalog& catalog, const api::QueuePolicy& policy,
+std::optional<ByFlavor> Assign(const api::QueueConfig& queue_config, const api::QueuePolicy& policy,
                                const api::Workload& workload, ByFlavor usage) {
   ByFlavor taken;
   for (const api::PodSet& pod_set : workload.pod_sets) {
     api::Resources left = pod_set.sized->requests * pod_set.count;
     for (const auto& [flavor, nominal] : policy.nominal) {
-      const api::PodUpdate* update = api::Find(catalog.flavors, flavor);
+      const api::PodUpdate* update = api::Find(queue_config.flavors, flavor);
       if (update == nullptr || FindConflict(*update, pod_set.sized->shape)) continue;
       api::Resources group;
       for (const auto& [resource, amount] : nominal) group.Set(resource, left[resource]);
@@ -46,7 +46,7 @@ bool HasWaitedSince(const api::Workload& workload, api::Time before) {
   const api::Condition* reserved = workload.Find("QuotaReserved");
   const api::Condition* requeued = workload.Find("Requeued");
   const bool is_growth =
-      workload.part == api::Part::kIncrement || workload.part == api::Part::kSlice;
+      workload.role == api::WorkloadRole::kIncrement || workload.role == api::WorkloadRole::kSlice;
   return !is_growth && !workload.Reserved() && !workload.Finished() && workload.active &&
          !workload.meta.terminating && reserved != nullptr && reserved->since <= before &&
          (requeued == nullptr || requeued->status == "True");
@@ -54,26 +54,26 @@ bool HasWaitedSince(const api::Workload& workload, api::Time before) {
 
 }  // namespace
 
-Starved FindStarved(const api::Catalog& catalog, const std::vector<WorkloadPtr>& workloads,
+Starved FindStarved(const api::QueueConfig& queue_config, const std::vector<WorkloadPtr>& workloads,
                     api::Time before) {
   api::ByName<ByFlavor> all;
   api::ByName<ByFlavor> without_increments;
   for (const WorkloadPtr& workload : workloads) {
     if (!workload->Reserved()) continue;
     AddUsage(*workload, all[workload->cluster_queue]);
-    if (workload->part == api::Part::kIncrement) continue;
+    if (workload->role == api::WorkloadRole::kIncrement) continue;
     AddUsage(*workload, without_increments[workload->cluster_queue]);
   }
   Starved starved;
   for (const WorkloadPtr& workload : workloads) {
     if (!HasWaitedSince(*workload, before)) continue;
-    const api::QueuePolicy* policy = catalog.FindPolicy(workload->meta.ns, workload->queue);
+    const api::QueuePolicy* policy = queue_config.FindPolicy(workload->meta.ns, workload->queue);
     if (policy == nullptr) continue;
     const std::string& queue =
-        catalog.FindLocalQueue(workload->meta.ns, workload->queue)->cluster_queue;
+        queue_config.FindLocalQueue(workload->meta.ns, workload->queue)->cluster_queue;
     // One that fits already waits for something else, and must not stop the queue's growth.
-    if (Assign(catalog, *policy, *workload, all[queue])) continue;
-    const auto taken = Assign(catalog, *policy, *workload, without_increments[queue]);
+    if (Assign(queue_config, *policy, *workload, all[queue])) continue;
+    const auto taken = Assign(queue_config, *policy, *workload, without_increments[queue]);
     for (const auto& [flavor, amounts] : taken.value_or(ByFlavor())) {
       const api::Resources free = policy->nominal.at(flavor) - all[queue][flavor];
       for (const auto& [resource, amount] : amounts.Positive()) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "api/catalog.h"
+#include "api/queue_config.h"
 #include "quota/actions.h"
 
 namespace quota {
@@ -21,7 +21,7 @@ struct QuotaKey {
 using Starved = std::set<QuotaKey>;
 
 // For the Workloads that have waited since `before`, and that would fit the nominal quota.
-Starved FindStarved(const api::Catalog& catalog, const std::vector<WorkloadPtr>& workloads,
+Starved FindStarved(const api::QueueConfig& queue_config, const std::vector<WorkloadPtr>& workloads,
                     api::Time before);
 
 // Whether the Workload's executors use any of it.

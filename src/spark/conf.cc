@@ -6,12 +6,10 @@
 
 namespace spark {
 
-Conf::Conf(api::Json spec, Findings& findings)
-    : version_text_(spec["runtimeVersions"]["sparkVersion"].Text()),
-      version_(ParseVersion(version_text_)),
-      findings_(&findings) {
-  entries_.reserve(spec["sparkConf"].Size());
-  for (const auto& [key, value] : spec["sparkConf"].Members()) {
+Conf::Conf(api::Json entries, std::string_view spark_version, Findings& findings)
+    : version_text_(spark_version), version_(ParseVersion(version_text_)), findings_(&findings) {
+  entries_.reserve(entries.Size());
+  for (const auto& [key, value] : entries.Members()) {
     if (value.type() == api::Json::Type::kString) {
       entries_.emplace_back(key, value.Text());
     } else if (value) {  // The API server drops a null.

@@ -23,7 +23,7 @@ class Conf {
   using Entry = std::pair<std::string_view, std::string_view>;
   static constexpr std::int32_t kAny = std::numeric_limits<std::int32_t>::min();
 
-  Conf(api::Json spec, Findings& findings);
+  Conf(api::Json entries, std::string_view spark_version, Findings& findings);
 
   // The same conf, with its faults sent elsewhere.
   [[nodiscard]] Conf ReportingTo(Findings& findings) const;

@@ -23,7 +23,7 @@ class Findings {
   static constexpr std::size_t kMaxWarnings = 10;
   static constexpr std::size_t kMaxLength = 700;
 
-  // `object` starts every error: "SparkApplication team-a/etl".
+  // `object` starts every error: "<kind> team-a/etl".
   explicit Findings(std::string_view object);
 
   void Refuse(std::string_view field, std::string_view text);

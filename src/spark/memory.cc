@@ -19,7 +19,7 @@ constexpr std::int64_t kAnySign = std::numeric_limits<std::int64_t>::min();
 constexpr char kSharedFactorKey[] = "spark.kubernetes.memoryOverheadFactor";
 
 std::string Key(Role role, std::string_view name) {
-  return fmt::format("spark.{}.{}", api::RoleName(api::JobKind::kApplication, role), name);
+  return fmt::format("spark.{}.{}", api::SparkName(role), name);
 }
 
 Term Mebibytes(std::string name, std::int64_t mebibytes, std::string source) {
@@ -117,15 +117,6 @@ std::optional<Term> OffHeap(const Conf& conf) {
 }
 
 }  // namespace
-
-Language LanguageOf(api::Json spec) {
-  if (!spec["jars"].Text().empty()) return Language::kJvm;
-  if (spec["mainClass"].Text() == "org.apache.spark.deploy.PythonRunner" ||
-      !spec["pyFiles"].Text().empty()) {
-    return Language::kPython;
-  }
-  return spec["sparkRFiles"].Text().empty() ? Language::kJvm : Language::kR;
-}
 
 std::vector<Term> MemoryTerms(const Conf& conf, Role role, Language language) {
   const std::string heap_key = Key(role, "memory");

@@ -16,9 +16,6 @@ inline constexpr std::int64_t kSmallestHeapMib = 450;
 
 enum class Language : std::uint8_t { kJvm, kPython, kR };
 
-// By the main resource, as the operator picks it.
-Language LanguageOf(api::Json spec);
-
 // One part of a pod's request, and the setting behind it.
 struct Term {
   std::string resource;

@@ -291,16 +291,15 @@ std::string Mark::Filled(std::string_view id) const {
   return Replaced(Replaced(std::string(value), "{{APP_ID}}", id), "{{EXECUTOR_ID}}", id);
 }
 
-FuturePod ApplicationPod(Json spec, const Conf& conf, Role role) {
-  const std::string_view name = api::RoleName(api::JobKind::kApplication, role);
+FuturePod ApplicationPod(PodTemplate from, Language language, const Conf& conf, Role role) {
+  const std::string_view name = api::SparkName(role);
   const std::string prefix = fmt::format("spark.kubernetes.{}.", name);
-  FuturePod pod{.from = {spec[fmt::format("{}Spec", name)]["podTemplateSpec"],
-                         fmt::format("spec.{}Spec.podTemplateSpec", name)}};
+  FuturePod pod{.from = std::move(from)};
   pod.shape = ReadTemplate(pod.from, conf.findings());
   TakeContainer(conf, prefix, name, pod);
 
   const auto cores = SizeCpu(conf, name, pod);
-  SizeMemory(conf, role, LanguageOf(spec), pod);
+  SizeMemory(conf, role, language, pod);
   const std::vector<Device> devices = ReadDevices(conf, name);
   AddDevices(conf, name, devices, pod);
   if (role == Role::kExecutor) pod.slots = FitTasks(conf, cores, devices);
@@ -326,11 +325,9 @@ FuturePod ApplicationPod(Json spec, const Conf& conf, Role role) {
   return pod;
 }
 
-FuturePod ClusterPod(Json spec, const Conf& conf, Role role) {
-  const std::string_view name = api::RoleName(api::JobKind::kCluster, role);
-  const Json set = spec[fmt::format("{}Spec", name)]["statefulSetSpec"];
-  FuturePod pod{
-      .from = {set["template"], fmt::format("spec.{}Spec.statefulSetSpec.template", name)}};
+FuturePod StandalonePod(PodTemplate from, std::string_view name, Json claim_templates,
+                        const Conf& conf) {
+  FuturePod pod{.from = std::move(from), .claim_templates = claim_templates};
   pod.shape = ReadTemplate(pod.from, conf.findings());
   auto& containers = pod.shape.containers;
   pod.main = static_cast<std::size_t>(std::ranges::find(containers, name, &api::Container::name) -
@@ -343,7 +340,7 @@ FuturePod ClusterPod(Json spec, const Conf& conf, Role role) {
   containers[pod.main].image = Image(conf, "spark.kubernetes.container.image");
   pod.labels = ReadMarks(pod.from, "labels", conf, "");
   pod.annotations = ReadMarks(pod.from, "annotations", conf, "");
-  for (const Json claim : set["volumeClaimTemplates"].Items())
+  for (const Json claim : claim_templates.Items())
     pod.added_volumes.insert(claim["metadata"]["name"].String());
   Finish(pod, conf.findings());
   return pod;

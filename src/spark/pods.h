@@ -37,18 +37,21 @@ struct FuturePod {
   std::vector<Mark> annotations;
   std::optional<TaskSlots> slots;                    // Of an executor.
   std::set<std::string, std::less<>> added_volumes;  // By sparkConf or by claim templates.
+  api::Json claim_templates;                         // Of its StatefulSet.
   bool has_plugins = false;  // Feature steps of the user's own, which may change anything.
 };
 
-FuturePod ApplicationPod(api::Json spec, const Conf& conf, api::Role role);
-// A SparkCluster's master or worker.
-FuturePod ClusterPod(api::Json spec, const Conf& conf, api::Role role);
+// A driver or an executor, as Spark builds it from the template.
+FuturePod ApplicationPod(PodTemplate from, Language language, const Conf& conf, api::Role role);
+// A standalone master or worker. Spark runs in the container called `name`.
+FuturePod StandalonePod(PodTemplate from, std::string_view name, api::Json claim_templates,
+                        const Conf& conf);
 
 // Whether the pod has a template, and a dry run that finds it invalid proves the real pod so.
 bool IsWorthADryRun(const FuturePod& pod);
 
-// The JSON of a pod of `object`, for a dry run.
-std::string ProbeJson(api::Json object, api::JobKind kind, api::Role role, const Conf& conf,
-                      const FuturePod& pod);
+// The JSON of a pod of `job`, for a dry run. `labels` are those that its operator adds.
+std::string ProbeJson(api::Json job, const api::JobKind& kind, api::Role role, const Conf& conf,
+                      const FuturePod& pod, const api::StringMap& labels = {});
 
 }  // namespace spark

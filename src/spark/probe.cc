@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "api/job.h"
 #include "api/names.h"
 #include "spark/pod_parts.h"
 #include "spark/pods.h"
@@ -36,22 +35,21 @@ json Marks(const std::vector<Mark>& marks) {
   return values;
 }
 
-json Metadata(Json object, api::JobKind kind, Role role, const Conf& conf, const FuturePod& pod) {
+json Metadata(Json object, const api::JobKind& kind, Role role, const Conf& conf,
+              const FuturePod& pod, const api::StringMap& added) {
   const std::string name = object["metadata"]["name"].String();
   json labels = Marks(pod.labels);
-  labels[names::kRoleLabel] = api::RoleName(kind, role);
+  labels[names::kRoleLabel] = kind.RoleName(role);
   if (IsLabelValue(conf.version_text())) labels["spark-version"] = conf.version_text();
-  if (kind == api::JobKind::kApplication) {
-    labels[names::kAppNameLabel] = name;
-    labels["spark.operator/name"] = "spark-kubernetes-operator";
+  labels[kind.name_label] = name;
+  for (const auto& [key, value] : added) labels[key] = value;
+  if (!kind.recreates_pods) {
     labels[names::kAppIdLabel] = "probe";
     if (role == Role::kExecutor) labels["spark-exec-resourceprofile-id"] = "0";
-  } else {
-    labels[names::kClusterNameLabel] = name;
   }
-  json metadata = {{"generateName", fmt::format("{}-{}-", name.empty() ? "spark" : name,
-                                                api::RoleName(kind, role))},
-                   {"labels", std::move(labels)}};
+  json metadata = {
+      {"generateName", fmt::format("{}-{}-", name.empty() ? "spark" : name, kind.RoleName(role))},
+      {"labels", std::move(labels)}};
   SetUnlessEmpty(metadata, "namespace", object["metadata"]["namespace"].Text());
   if (!pod.annotations.empty()) metadata["annotations"] = Marks(pod.annotations);
   return metadata;
@@ -81,9 +79,10 @@ json Containers(const FuturePod& pod) {
 
 // A StatefulSet gives its pods one volume for each claim template. Other volumes that are added
 // later need only exist, so that their mounts are valid.
-json Volumes(Json claim_templates, const FuturePod& pod) {
+json Volumes(const FuturePod& pod) {
   std::set<std::string_view> claims;
-  for (const Json claim : claim_templates.Items()) claims.insert(claim["metadata"]["name"].Text());
+  for (const Json claim : pod.claim_templates.Items())
+    claims.insert(claim["metadata"]["name"].Text());
   json volumes = json::array();
   for (const Json volume : pod.from.json["spec"]["volumes"].Items()) {
     if (!claims.contains(volume["name"].Text())) volumes.push_back(Members(volume));
@@ -122,19 +121,18 @@ bool IsWorthADryRun(const FuturePod& pod) {
   return pod.from.json && !pod.has_plugins && !spec["hostname"] && !spec["subdomain"];
 }
 
-std::string ProbeJson(Json object, api::JobKind kind, Role role, const Conf& conf,
-                      const FuturePod& pod) {
+std::string ProbeJson(Json job, const api::JobKind& kind, Role role, const Conf& conf,
+                      const FuturePod& pod, const api::StringMap& labels) {
   json spec = Members(pod.from.json["spec"]);
   spec["containers"] = Containers(pod);
   if (!pod.shape.node_selector.empty()) spec["nodeSelector"] = pod.shape.node_selector;
   SetUnlessEmpty(spec, "schedulerName", conf.Text("spark.kubernetes.scheduler.name").value_or(""));
-  if (kind == api::JobKind::kApplication) AddFromConf(conf, role, spec);
-  const Json set = object["spec"][api::ClusterSpecName(role)]["statefulSetSpec"];
-  if (json volumes = Volumes(set["volumeClaimTemplates"], pod); !volumes.empty())
-    spec["volumes"] = std::move(volumes);
+  // Spark itself builds the pods that nothing makes again.
+  if (!kind.recreates_pods) AddFromConf(conf, role, spec);
+  if (json volumes = Volumes(pod); !volumes.empty()) spec["volumes"] = std::move(volumes);
   const json probe = {{"apiVersion", "v1"},
                       {"kind", "Pod"},
-                      {"metadata", Metadata(object, kind, role, conf, pod)},
+                      {"metadata", Metadata(job, kind, role, conf, pod, labels)},
                       {"spec", std::move(spec)}};
   return probe.dump(-1, ' ', /*ensure_ascii=*/false, json::error_handler_t::replace);
 }

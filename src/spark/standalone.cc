@@ -146,21 +146,6 @@ api::Resources ReadOfferedDevices(const Conf& conf, const FuturePod& pod) {
 
 }  // namespace
 
-WorkerCounts ReadWorkerCounts(Json spec, Findings& findings) {
-  const auto read = [&](const char* name) {
-    const Json value = spec["clusterTolerations"]["instanceConfig"][name];
-    const std::int64_t count = value.Integer().value_or(-1);
-    if (count >= 0 && count <= kMostInt) return static_cast<std::int32_t>(count);
-    const std::string field = fmt::format("spec.clusterTolerations.instanceConfig.{}", name);
-    findings.Refuse(
-        field,
-        fmt::format("{} is {}, but it must be a number of workers; write a whole number, 0 or more",
-                    field, value ? OneLine(value.Dump(), 70) : "not set"));
-    return 0;
-  };
-  return {.initial = read("initWorkers"), .min = read("minWorkers"), .max = read("maxWorkers")};
-}
-
 MasterPolicy ReadMasterPolicy(const Conf& conf) {
   constexpr char kSpreadKey[] = "spark.deploy.spreadOutApps";
   constexpr char kOrderKey[] = "spark.deploy.workerSelectionPolicy";

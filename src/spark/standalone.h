@@ -1,4 +1,4 @@
-// Reading what a SparkCluster offers, and what an application asks of one.
+// Reading what a standalone cluster offers, and what an application asks of one.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,6 @@ struct WorkerCounts {
   [[nodiscard]] std::int32_t Most() const { return Autoscaled() ? max : initial; }
 };
 
-WorkerCounts ReadWorkerCounts(api::Json spec, Findings& findings);
 MasterPolicy ReadMasterPolicy(const Conf& conf);
 
 // What one worker tells the master that it has. Nothing, if that depends on its node. Refuses a

@@ -115,12 +115,7 @@ bool IsOurs(api::Json part) { return part["description"].Text().ends_with(kSigna
 
 }  // namespace
 
-std::string CrdName(api::JobKind kind) {
-  return kind == api::JobKind::kApplication ? "sparkapplications.spark.apache.org"
-                                            : "sparkclusters.spark.apache.org";
-}
-
-Crd DecodeCrd(api::Json object) {
+Crd DecodeCrd(const api::JobKind& kind, api::Json object) {
   Crd crd{.meta = api::DecodeMeta(object)};
   CrdPatch patch(object);
   const std::vector<api::Json> versions = object["spec"]["versions"].Items();
@@ -134,7 +129,7 @@ Crd DecodeCrd(api::Json object) {
       AddMissing(version, position, patch);
     }
   }
-  if (crd.meta.name == CrdName(api::JobKind::kApplication)) crd.repair = patch.Dump();
+  if (kind.has_executor_status) crd.repair = patch.Dump();
   return crd;
 }
 

@@ -1,4 +1,4 @@
-// The operator's CRDs: what they offer, and how our fields get into the SparkApplication's.
+// The operator's CRDs: what they offer, and how our fields get into one.
 #pragma once
 
 #include <optional>
@@ -17,8 +17,7 @@ struct Crd {
   std::optional<std::string> repair;
 };
 
-std::string CrdName(api::JobKind kind);
-Crd DecodeCrd(api::Json object);
+Crd DecodeCrd(const api::JobKind& kind, api::Json object);
 
 // The JSON patch that removes what `repair` added, and no field that came with the operator.
 std::optional<std::string> RestoringPatch(api::Json crd);

@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
-#include "quota/plan/standalone_check.h"
+#include "jobs/apache_application/integration.h"
+#include "jobs/apache_application/standalone_check.h"
+#include "jobs/apache_cluster/integration.h"
+#include "jobs/registry.h"
 #include "require.h"
 
 namespace {
@@ -41,7 +44,7 @@ void RequireUsable(const quota::PodSetPlan& set) {
   Require(!again || api::Requests(*again) == set.sized->requests);
 }
 
-void RequireUsable(const quota::Plan& plan, api::JobKind kind) {
+void RequireUsable(const quota::Plan& plan, const api::JobKind& kind) {
   Require(plan.driver.count == 1);
   RequireUsable(plan.driver);
   Require(plan.ready_executors >= 0 && plan.ready_executors <= plan.executors.count);
@@ -51,7 +54,7 @@ void RequireUsable(const quota::Plan& plan, api::JobKind kind) {
   }
   RequireUsable(plan.executors);
   Require(plan.mode == quota::Mode::kFixed || plan.executors.count > 0);
-  Require(kind == api::JobKind::kCluster || plan.executors.sized->requests[api::kMemory] > 0);
+  Require(&kind == &apache_cluster::kKind || plan.executors.sized->requests[api::kMemory] > 0);
   const auto probe = Decode(plan.executor_probe);
   Require(!probe || probe->containers.size() == plan.executors.sized->shape.containers.size());
 }
@@ -62,18 +65,20 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const auto document = api::JsonDocument::Parse(std::string(fuzz::AsText(data, size)));
   if (!document) return 0;
   const api::Json object = document->Root();
-  for (const auto kind : {api::JobKind::kApplication, api::JobKind::kCluster}) {
+  for (const api::JobKind* each : jobs::Kinds()) {
+    const api::JobKind& kind = *each;
     for (const quota::PlanOptions& options :
          {quota::PlanOptions(), {quota::Mode::kElastic, true}}) {
-      const quota::Plan plan = quota::MakePlan(object, kind, options);
+      const quota::Plan plan = jobs::MakePlan(object, kind, options);
       RequireBounded(plan.warnings, plan.errors);
       if (plan.errors.empty()) RequireUsable(plan, kind);
     }
   }
   // One object serves as both: their fields do not overlap.
-  const quota::PlacementCheck check = quota::CheckPlacement(object, object);
+  const apache_application::PlacementCheck check =
+      apache_application::CheckPlacement(object, object);
   RequireBounded(check.warnings, check.errors);
-  if (const auto master = quota::StandaloneMaster(object))
+  if (const auto master = apache_application::StandaloneMaster(object))
     Require(spark::IsDnsSubdomain(master->name + "-master-svc"));
   return 0;
 }

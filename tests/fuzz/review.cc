@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "jobs/apache_application/integration.h"
 #include "require.h"
 #include "webhook/job_mutation.h"
 #include "webhook/job_validation.h"
@@ -28,25 +29,24 @@ constexpr std::string_view kOwner = R"({
 
 std::vector<webhook::Hook> MakeHooks() {
   static const api::Settings kSettings;
-  static const api::Catalog kCatalog;
+  static const api::QueueConfig kQueueConfig;
   static const api::Settings kManaging{.manage_jobs_without_queue_name = true};
   const auto job = std::make_shared<const control::CachedJob>(control::DecodeCachedJob(
-      api::JsonDocument::Parse(std::string(kOwner)).value().Root(), api::JobKind::kApplication));
+      api::JsonDocument::Parse(std::string(kOwner)).value().Root(), apache_application::kKind));
   const webhook::FindOwner owner = [job](const api::JobKey&, std::string_view uid, std::int64_t) {
     return uid == job->meta.uid ? job : nullptr;
   };
-  const webhook::JobLookups lookups{
-      .holds_quota = [](const api::Job&) { return true; },
-      .find_cluster = [](const api::JobKey&) { return std::nullopt; }};
-  const webhook::RecordWish record = [](const api::Pod&, const std::string& wish, const auto&) {
+  const webhook::JobLookups lookups{.holds_quota = [](const api::Job&) { return true; },
+                                    .find_job = [](const api::JobKey&) { return std::nullopt; }};
+  const webhook::RecordResize record = [](const api::Pod&, const std::string& wish, const auto&) {
     Require(wish.empty() || json::accept(wish));
     return std::expected<void, std::string>();
   };
   return {
-      [](const Review& review) { return webhook::DefaultQueue(review, kManaging, kCatalog); },
+      [](const Review& review) { return webhook::DefaultQueue(review, kManaging, kQueueConfig); },
       [](const Review& review) { return webhook::MarkJob(review, kSettings); },
       [lookups](const Review& review) {
-        return webhook::CheckJob(review, kSettings, kCatalog, lookups);
+        return webhook::CheckJob(review, kSettings, kQueueConfig, lookups);
       },
       webhook::GatePod,
       [](const Review& review) {
@@ -57,7 +57,7 @@ std::vector<webhook::Hook> MakeHooks() {
         });
       },
       webhook::ClaimStatefulSet,
-      [owner](const Review& review) { return webhook::ShapeBase(review, owner, kCatalog); },
+      [owner](const Review& review) { return webhook::ShapeBase(review, owner, kQueueConfig); },
       [owner](const Review& review) { return webhook::CheckBase(review, owner); },
       [record](const Review& review) { return webhook::CheckResize(review, api::Time(), record); },
       [](const Review& review) { return webhook::MutateStatus(review, kSettings); }};

@@ -56,7 +56,7 @@ struct ApiServer::Applier {
     size.answer = api::ResizeAnswer::kNone;
     server.pods.Update(*resize.pod, [&size](api::Pod& pod) { SetSize(pod, size); });
   }
-  void operator()(const quota::ClearWish& clear) const {
+  void operator()(const quota::ClearPendingResize& clear) const {
     Size size = SizeOf(*clear.pod);
     size.wish.reset();
     server.pods.Update(*clear.pod, [&size](api::Pod& pod) { SetSize(pod, size); });

@@ -24,13 +24,13 @@ const std::string& JobOf(const quota::Change& change) {
       change);
 }
 
-Controller::Controller(ApiServer& server, api::Catalog catalog, api::Settings settings,
-                       SettleFunction settle)
+Controller::Controller(ApiServer& server, api::QueueConfig queue_config, api::Settings settings,
+                       ReconcileFunction reconcile)
     : server_(server),
-      common_{.catalog = std::make_shared<const api::Catalog>(std::move(catalog)),
+      common_{.queue_config = std::make_shared<const api::QueueConfig>(std::move(queue_config)),
               .settings = std::move(settings),
               .probed_executor = Shape(1)},
-      settle_(std::move(settle)) {}
+      reconcile_(std::move(reconcile)) {}
 
 void Controller::Reconcile(const SparkJob& job) {
   const std::string& name = job.key().name;
@@ -58,7 +58,7 @@ void Controller::Reconcile(const SparkJob& job) {
   }
   if (versions == state.decided_on && (!state.wake || server_.now < *state.wake)) return;
 
-  quota::Outcome outcome = settle_(snapshot, state.memory, server_.now);
+  quota::Outcome outcome = reconcile_(snapshot, state.memory, server_.now);
   // Before it writes for a job that the cache lacks, the controller asks the API server.
   const quota::JobPtr stored = server_.jobs.Get(name);
   const std::string cached_uid = snapshot.job ? snapshot.job->meta.uid : "";
@@ -101,7 +101,7 @@ void Controller::Crash() {
 void Controller::SweepForStarvation() {
   std::vector<quota::WorkloadPtr> workloads;
   for (const auto& [name, workload] : server_.workloads.cached()) workloads.push_back(workload);
-  quota::Starved starved = quota::FindStarved(*common_.catalog, workloads,
+  quota::Starved starved = quota::FindStarved(*common_.queue_config, workloads,
                                               server_.now - common_.settings.hold_growth_after);
   if (starved == *starved_) return;
   starved_ = std::make_shared<const quota::Starved>(std::move(starved));

@@ -1,4 +1,4 @@
-// The real Settle, inside a model of the controller's loop: late caches, and writes that land one
+// The real ledger, inside a model of the controller's loop: late caches, and writes that land one
 // by one, in any order, or not at all.
 #pragma once
 
@@ -10,13 +10,13 @@
 
 namespace sim {
 
-using SettleFunction =
+using ReconcileFunction =
     std::function<quota::Outcome(const quota::Snapshot&, quota::Memory, api::Time)>;
 
 class Controller {
  public:
-  Controller(ApiServer& server, api::Catalog catalog, api::Settings settings,
-             SettleFunction settle = quota::Settle);
+  Controller(ApiServer& server, api::QueueConfig queue_config, api::Settings settings,
+             ReconcileFunction reconcile = quota::Reconcile);
 
   // Decides, unless earlier writes for the job are still under way or not yet in the cache.
   void Reconcile(const SparkJob& job);
@@ -46,7 +46,7 @@ class Controller {
 
   ApiServer& server_;
   quota::Snapshot common_;
-  SettleFunction settle_;
+  ReconcileFunction reconcile_;
   std::map<std::string, JobState> jobs_;
   std::vector<quota::Change> in_flight_;
   std::shared_ptr<const quota::Starved> starved_ = std::make_shared<const quota::Starved>();

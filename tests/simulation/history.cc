@@ -5,6 +5,8 @@
 #include <deque>
 #include <random>
 
+#include "jobs/apache_application/integration.h"
+#include "jobs/apache_cluster/integration.h"
 #include "tests/simulation/promises.h"
 
 namespace sim {
@@ -38,12 +40,12 @@ class Dice {
 
 class History {
  public:
-  History(std::uint64_t seed, const SettleFunction& settle, bool keeps_log)
+  History(std::uint64_t seed, const ReconcileFunction& reconcile, bool keeps_log)
       : dice_(seed),
         keeps_log_(keeps_log),
         kueue_(server_, MakeQueue()),
-        controller_(server_, MakeCatalog(kueue_.queue().flavors, kueue_.queue().labels),
-                    MakeSettings(), settle),
+        controller_(server_, MakeQueueConfig(kueue_.queue().flavors, kueue_.queue().labels),
+                    MakeSettings(), reconcile),
         outages_(dice_.OneIn(3)),
         meddling_(dice_.OneIn(3)),
         resizes_(dice_.OneIn(3)) {
@@ -101,7 +103,7 @@ class History {
     if (!cluster && mode == Mode::kElastic && dice_.OneIn(2)) plan.write_off_after = 20s;
     SparkJob& job = jobs_.emplace_back(
         server_,
-        api::JobKey{.kind = cluster ? api::JobKind::kCluster : api::JobKind::kApplication,
+        api::JobKey{.kind = cluster ? &apache_cluster::kKind : &apache_application::kKind,
                     .ns = kNamespace,
                     .name = fmt::format("job{}", jobs_.size())},
         std::move(plan));
@@ -110,7 +112,7 @@ class History {
     job.keeps_driver = dice_.OneIn(3);
     job.collects_garbage = cluster || !dice_.OneIn(4);
     job.Submit(dice_.OneIn(3));
-    Log("submit {} {} {}, base {}", api::KindName(job.key().kind), job.key().name, ModeName(mode),
+    Log("submit {} {} {}, base {}", job.key().kind->name, job.key().name, ModeName(mode),
         executors);
   }
 
@@ -161,7 +163,7 @@ class History {
                !pod->meta.terminating) {
       server_.pods.Update(*pod, [](api::Pod& each) { each.phase = api::Phase::kFailed; });
     } else if (roll == 8 && dice_.OneIn(3)) {
-      Excused(job).lost_base = Excused(job).lost_base || job.key().kind == api::JobKind::kCluster;
+      Excused(job).lost_base = Excused(job).lost_base || job.key().kind == &apache_cluster::kKind;
       job.Finish();
     } else if (roll == 9 && workload && workload->Usable()) {
       kueue_.Evict(*workload, dice_.OneIn(2) ? "Preempted" : "AdmissionCheck");
@@ -214,7 +216,8 @@ class History {
     }
     if (!workload || workload->Finished()) return;
     Excuses& excuses = excuses_[workload->job.name];
-    (workload->part == api::Part::kIncrement ? excuses.lost_increment : excuses.lost_base) = true;
+    (workload->role == api::WorkloadRole::kIncrement ? excuses.lost_increment : excuses.lost_base) =
+        true;
     if (roll < 4) {
       Log("a user deletes {}", workload->meta.name);
       return server_.Delete(*workload);
@@ -328,16 +331,16 @@ class History {
 
 }  // namespace
 
-std::optional<std::string> RunHistory(std::uint64_t seed, const SettleFunction& settle) {
-  if (!History(seed, settle, false).Run()) return std::nullopt;
-  History again(seed, settle, true);
+std::optional<std::string> RunHistory(std::uint64_t seed, const ReconcileFunction& reconcile) {
+  if (!History(seed, reconcile, false).Run()) return std::nullopt;
+  History again(seed, reconcile, true);
   const Broken broken = again.Run();
   return fmt::format("{}seed {}: {}", again.log(), seed,
                      broken.value_or("it fails only sometimes"));
 }
 
 std::string StepsOf(std::uint64_t seed) {
-  History history(seed, quota::Settle, true);
+  History history(seed, quota::Reconcile, true);
   history.Run();
   return history.log();
 }

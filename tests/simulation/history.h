@@ -12,7 +12,7 @@ namespace sim {
 // Checks the promises after every step, and at the end that all has settled. Returns the broken
 // promise, with the seed and the steps that led to it.
 std::optional<std::string> RunHistory(std::uint64_t seed,
-                                      const SettleFunction& settle = quota::Settle);
+                                      const ReconcileFunction& reconcile = quota::Reconcile);
 
 // Every step of a history. A change that should alter no write must leave it the same.
 std::string StepsOf(std::uint64_t seed);

@@ -143,7 +143,7 @@ Kueue::Try Kueue::Schedule(const api::Workload& workload) {
     const Try result =
         queue_.preempts ? Preempt(workload, flavor, request - Free(flavor)) : Try::kNoRoom;
     if (result != Try::kNoRoom) return result;
-    if (workload.part != api::Part::kIncrement ||
+    if (workload.role != api::WorkloadRole::kIncrement ||
         !workload.Annotation(names::kForPoolAnnotation).empty())
       continue;
     const int count = Free(flavor) / Cpus(workload.pod_sets.front().sized->requests);
@@ -185,7 +185,7 @@ Kueue::Try Kueue::Preempt(const api::Workload& workload, const std::string& flav
 void Kueue::Admit(const api::Workload& workload, const std::string& flavor, int count) {
   server_.workloads.Update(workload, [&](api::Workload& each) {
     Reserve(each, flavor, server_.now, count);
-    if (!queue_.has_check || each.part == api::Part::kSlice)
+    if (!queue_.has_check || each.role == api::WorkloadRole::kSlice)
       each.Set("Admitted", true, "Admitted", "", server_.now);
   });
 }

@@ -1,9 +1,9 @@
 simulation_dep = declare_dependency(
-  dependencies: ledger_dep,
+  dependencies: [ledger_dep, jobs_dep],
   link_with: static_library(
     'simulation',
     files('api_server.cc', 'controller.cc', 'history.cc', 'kueue.cc', 'objects.cc', 'promises.cc', 'spark.cc'),
-    dependencies: ledger_dep,
+    dependencies: [ledger_dep, jobs_dep],
     build_by_default: false,
   ),
 )

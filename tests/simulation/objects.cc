@@ -21,16 +21,17 @@ api::StringMap LabelsOf(const NodeLabels& labels, const std::string& flavor) {
   return labels.contains(flavor) ? labels.at(flavor) : api::StringMap{{"zone", flavor}};
 }
 
-api::Catalog MakeCatalog(const std::map<std::string, int>& flavors, const NodeLabels& labels) {
-  api::Catalog catalog;
-  catalog.local_queues[std::string(kNamespace) + "/" + kQueue] = {.cluster_queue = kQueue};
+api::QueueConfig MakeQueueConfig(const std::map<std::string, int>& flavors,
+                                 const NodeLabels& labels) {
+  api::QueueConfig queue_config;
+  queue_config.local_queues[std::string(kNamespace) + "/" + kQueue] = {.cluster_queue = kQueue};
   for (const auto& [name, cpus] : flavors) {
-    catalog.flavors[name] = {.node_selector = LabelsOf(labels, name)};
-    catalog.cluster_queues[kQueue].nominal[name] = {{api::kCpu, std::int64_t{1000} * cpus},
-                                                    {api::kMemory, 1 << 30}};
+    queue_config.flavors[name] = {.node_selector = LabelsOf(labels, name)};
+    queue_config.cluster_queues[kQueue].nominal[name] = {{api::kCpu, std::int64_t{1000} * cpus},
+                                                         {api::kMemory, 1 << 30}};
   }
-  catalog.workload_priority_classes["high"] = {.value = 100};
-  return catalog;
+  queue_config.workload_priority_classes["high"] = {.value = 100};
+  return queue_config;
 }
 
 quota::Plan MakePlan(quota::Mode mode, int executors, int ready) {
@@ -59,7 +60,7 @@ Size SizeOf(const api::Pod& pod) {
   Size size{.spec = spec,
             .in_force = Cpus(api::Requests(pod.resizing->in_force)),
             .answer = pod.resizing->answer};
-  if (const auto& wish = pod.resizing->wish) {
+  if (const auto& wish = pod.resizing->pending) {
     size.wish = Cpus(wish->containers.front().requests);
     size.wished_at = wish->since;
   }
@@ -79,7 +80,8 @@ void SetSize(api::Pod& pod, const Size& size) {
       .answer = size.spec > size.in_force ? size.answer : api::ResizeAnswer::kNone,
       .charge = Shape(std::max(size.spec, size.in_force))->requests};
   if (size.wish) {
-    resizing.wish = {.containers = api::SizesOf(Shape(*size.wish)->shape), .since = size.wished_at};
+    resizing.pending = {.containers = api::SizesOf(Shape(*size.wish)->shape),
+                        .since = size.wished_at};
   }
   pod.resizing = std::make_shared<const api::Resizing>(std::move(resizing));
 }

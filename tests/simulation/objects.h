@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "quota/settle.h"
+#include "quota/reconcile.h"
 
 namespace sim {
 
@@ -20,7 +20,8 @@ using NodeLabels = std::map<std::string, api::StringMap>;
 api::StringMap LabelsOf(const NodeLabels& labels, const std::string& flavor);
 
 // One ClusterQueue, with a flavor of this many CPUs for each entry.
-api::Catalog MakeCatalog(const std::map<std::string, int>& flavors, const NodeLabels& labels = {});
+api::QueueConfig MakeQueueConfig(const std::map<std::string, int>& flavors,
+                                 const NodeLabels& labels = {});
 
 quota::Plan MakePlan(quota::Mode mode, int executors, int ready);
 

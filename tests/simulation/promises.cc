@@ -6,6 +6,7 @@
 
 #include "api/names.h"
 #include "api/strings.h"
+#include "jobs/apache_cluster/integration.h"
 #include "quota/attempt.h"
 
 namespace sim {
@@ -15,7 +16,8 @@ using api::Role;
 
 quota::WorkloadPtr UsableBase(const ApiServer& server, const SparkJob& job) {
   for (const auto& [name, workload] : server.workloads.stored()) {
-    if (workload->job == job.key() && workload->part != api::Part::kIncrement && workload->Usable())
+    if (workload->job == job.key() && workload->role != api::WorkloadRole::kIncrement &&
+        workload->Usable())
       return workload;
   }
   return nullptr;
@@ -67,7 +69,8 @@ void NoteEvictions(const ApiServer& server, std::map<std::string, Excuses>& excu
   for (const auto& [name, workload] : server.workloads.stored()) {
     if (!workload->Is("Evicted")) continue;
     Excuses& excused = excuses[workload->job.name];
-    (workload->part == api::Part::kIncrement ? excused.lost_increment : excused.lost_base) = true;
+    (workload->role == api::WorkloadRole::kIncrement ? excused.lost_increment : excused.lost_base) =
+        true;
   }
   for (auto& [name, excused] : excuses) {
     if (!excused.first_loss && (excused.lost_base || excused.lost_increment))
@@ -91,7 +94,7 @@ Broken CheckWrite(const ApiServer& server, const SparkJob& job, const Excuses& e
   if (!pod || pod->meta.version != quota::Target(change).version) return std::nullopt;
   if (const quota::JobPtr owner = server.jobs.Get(job.key().name);
       std::holds_alternative<quota::DeletePod>(change) && pod->role == Role::kDriver &&
-      pod->Released() && owner && pod->owner_uid == owner->meta.uid && !owner->Terminated() &&
+      pod->Released() && owner && pod->owner_uid == owner->meta.uid && !owner->terminated &&
       owner->edits.evicted != quota::AttemptId(pod->meta.uid) &&
       server.now < excuses.first_loss.value_or(server.now) + std::chrono::minutes(1)) {
     return "harm: a driver was deleted in a way that ends its job";
@@ -135,7 +138,7 @@ Broken CheckAtRest(const ApiServer& server, const Kueue& kueue, Controller& cont
   if (used > held && controller.ReportOf(job).overdraft == 0)
     return fmt::format("overdraft of {} is not reported", name);
   // A cluster keeps its base for the master that will replace one on a lost node.
-  const bool awaits_master = job.key().kind == api::JobKind::kCluster && driver &&
+  const bool awaits_master = job.key().kind == &apache_cluster::kKind && driver &&
                              driver->meta.terminating && base && !pods.empty();
   if (drivers == 0 && held > 0 && !awaits_master)
     return fmt::format("leak: {} holds {} CPUs with no driver out", name, held);

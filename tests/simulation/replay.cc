@@ -9,6 +9,7 @@
 #include <span>
 
 #include "api/names.h"
+#include "jobs/apache_application/integration.h"
 #include "tests/simulation/controller.h"
 #include "tests/simulation/kueue.h"
 
@@ -79,7 +80,7 @@ class Replay {
       : route_(route),
         mix_(std::move(mix)),
         kueue_(server_, {.flavors = {{"a", kQueueCpus}}, .drivers = route.drivers}),
-        controller_(server_, Catalog(), {}) {}
+        controller_(server_, QueueConfig(), {}) {}
 
   Result Run() && {
     for (int last_progress = 0; std::ssize(result_.to_finish) < kJobs;
@@ -111,22 +112,24 @@ class Replay {
     bool done = false;
   };
 
-  [[nodiscard]] api::Catalog Catalog() const {
-    api::Catalog catalog = MakeCatalog({{"a", kQueueCpus}});
+  [[nodiscard]] api::QueueConfig QueueConfig() const {
+    api::QueueConfig queue_config = MakeQueueConfig({{"a", kQueueCpus}});
     if (route_.drivers != INT32_MAX) {
-      catalog.cluster_queues[kQueue].nominal["a"].Set(names::kDriversResource, route_.drivers);
+      queue_config.cluster_queues[kQueue].nominal["a"].Set(names::kDriversResource, route_.drivers);
     }
-    return catalog;
+    return queue_config;
   }
 
   void Submit() {
     const Recipe& recipe = mix_[runs_.size()];
     const quota::Mode mode = route_.mode.value_or(quota::Mode::kElastic);
     quota::Plan plan = MakePlan(mode, mode == quota::Mode::kElastic ? 1 : recipe.peak, 0);
-    runs_.push_back(
-        {.job = SparkJob(server_, {.ns = kNamespace, .name = fmt::format("job{:02}", runs_.size())},
-                         std::move(plan)),
-         .recipe = recipe});
+    runs_.push_back({.job = SparkJob(server_,
+                                     {.kind = &apache_application::kKind,
+                                      .ns = kNamespace,
+                                      .name = fmt::format("job{:02}", runs_.size())},
+                                     std::move(plan)),
+                     .recipe = recipe});
     runs_.back().job.restarts = INT32_MAX;
     runs_.back().job.Submit(false);
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/names.h"
+#include "jobs/apache_cluster/integration.h"
 
 namespace sim {
 
@@ -24,7 +25,7 @@ void SparkJob::Submit(bool high_priority) {
   if (high_priority) job.labels[names::kPriorityClassLabel] = "high";
   server_.jobs.Create(std::move(job), server_.now);
   succeeded_ = false;
-  driver_name_ = key_.kind == api::JobKind::kCluster ? key_.name + "-master-0" : "";
+  driver_name_ = key_.kind == &apache_cluster::kKind ? key_.name + "-master-0" : "";
 }
 
 std::vector<quota::PodPtr> SparkJob::Pods() const {
@@ -38,7 +39,7 @@ std::vector<quota::PodPtr> SparkJob::Pods() const {
 bool SparkJob::Step() {
   const auto job = server_.jobs.Get(key_.name);
   if (collects_garbage && CollectGarbage()) return true;
-  if (key_.kind == api::JobKind::kCluster) return (job || orphaned_) && StepStatefulSets();
+  if (key_.kind == &apache_cluster::kKind) return (job || orphaned_) && StepStatefulSets();
   if (job && StepOperator(*job)) return true;
   const auto driver = Driver();
   return driver && StepDriver(*driver);
@@ -56,13 +57,13 @@ void SparkJob::Create(Role role, std::string name, const std::string& owner, std
 
 void SparkJob::Terminate(const api::Job& job) {
   server_.jobs.Update(job, [](api::Job& each) {
-    each.state = "ResourceReleased";
+    each.terminated = true;
     each.stopping = true;
   });
 }
 
 bool SparkJob::StepOperator(const api::Job& job) {
-  if (job.Terminated()) return false;
+  if (job.terminated) return false;
   const auto driver = Driver();
   if (driver && !driver->Finished()) return false;
   // The admission policy refuses the end of an evicted attempt until a restart has been lent.
@@ -139,7 +140,7 @@ bool SparkJob::CollectGarbage() {
   }
   const std::vector<quota::PodPtr> pods = Pods();
   for (const quota::PodPtr& pod : pods) {
-    const bool garbage = key_.kind == api::JobKind::kCluster ? !job && !orphaned_
+    const bool garbage = key_.kind == &apache_cluster::kKind ? !job && !orphaned_
                          : pod->role == Role::kDriver
                              ? !pod->owner_uid.empty() && is_gone(pod->owner_uid)
                              : std::ranges::none_of(pods, [&pod](const auto& owner) {
@@ -154,7 +155,7 @@ bool SparkJob::CollectGarbage() {
 
 void SparkJob::Finish() {
   restarts = 0;
-  if (key_.kind == api::JobKind::kCluster) return Delete(false);
+  if (key_.kind == &apache_cluster::kKind) return Delete(false);
   for (const quota::PodPtr& pod : Pods()) {
     if (pod->role != Role::kDriver || pod->phase != Phase::kRunning || pod->meta.terminating)
       continue;

@@ -4,6 +4,7 @@
 
 #include "api/json_writer.h"
 #include "api/names.h"
+#include "jobs/registry.h"
 
 namespace admin {
 namespace {
@@ -21,11 +22,12 @@ std::string ConditionPatch(api::JsonValue condition) {
 std::string Exemption(const std::set<api::JobKey>& jobs) {
   api::JsonValue names = api::JsonValue::array();
   for (const api::JobKey& job : jobs) names.push_back(job.ns + "/" + job.name);
+  api::JsonValue labels;
+  for (const api::JobKind* kind : jobs::Kinds()) labels.push_back(kind->name_label);
   return fmt::format(
       "object.metadata.?annotations[?'{}'].orValue('') != '{}' || "
       "!{}.exists(k, request.namespace + '/' + object.metadata.?labels[?k].orValue('') in {})",
-      names::kSuspendingParentAnnotation, names::kSuspendingParent,
-      api::Dump(api::JsonValue::array({names::kAppNameLabel, names::kClusterNameLabel})),
+      names::kSuspendingParentAnnotation, names::kSuspendingParent, api::Dump(labels),
       api::Dump(names));
 }
 

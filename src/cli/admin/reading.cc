@@ -4,9 +4,9 @@
 
 namespace admin {
 
-std::expected<ReadableCatalog, kube::Error> ReadCatalog(kube::Client& client,
-                                                        const std::string& ns) {
-  ReadableCatalog read;
+std::expected<ReadableQueueConfig, kube::Error> ReadQueueConfig(kube::Client& client,
+                                                                const std::string& ns) {
+  ReadableQueueConfig read;
   Result result;
   const auto fill = [&](const std::string& path, auto& objects, auto decode) {
     if (!result) return;
@@ -19,14 +19,15 @@ std::expected<ReadableCatalog, kube::Error> ReadCatalog(kube::Client& client,
       result = {};
     }
   };
-  api::Catalog& catalog = read.catalog;
-  fill(kube::kLocalQueues.Collection(ns), catalog.local_queues, api::DecodeLocalQueue);
-  fill(kube::kClusterQueues.Collection(), catalog.cluster_queues, api::DecodeQueuePolicy);
-  fill(kube::kCohorts.Collection(), catalog.cohorts, api::DecodeQueuePolicy);
-  fill(kube::kResourceFlavors.Collection(), catalog.flavors, api::DecodeFlavor);
-  fill(kube::kWorkloadPriorityClasses.Collection(), catalog.workload_priority_classes,
+  api::QueueConfig& queue_config = read.queue_config;
+  fill(kube::kLocalQueues.Collection(ns), queue_config.local_queues, api::DecodeLocalQueue);
+  fill(kube::kClusterQueues.Collection(), queue_config.cluster_queues, api::DecodeQueuePolicy);
+  fill(kube::kCohorts.Collection(), queue_config.cohorts, api::DecodeQueuePolicy);
+  fill(kube::kResourceFlavors.Collection(), queue_config.flavors, api::DecodeFlavor);
+  fill(kube::kWorkloadPriorityClasses.Collection(), queue_config.workload_priority_classes,
        api::DecodePriorityClass);
-  fill(kube::kPriorityClasses.Collection(), catalog.priority_classes, api::DecodePriorityClass);
+  fill(kube::kPriorityClasses.Collection(), queue_config.priority_classes,
+       api::DecodePriorityClass);
   return result.transform([&] { return std::move(read); });
 }
 

@@ -7,6 +7,8 @@
 #include "api/names.h"
 #include "cli/explain/queues.h"
 #include "cli/explain/report.h"
+#include "jobs/apache_application/integration.h"
+#include "jobs/registry.h"
 
 namespace explain {
 namespace {
@@ -20,19 +22,21 @@ void Append(std::vector<Item>& items, std::vector<Item> more) {
 }
 
 void PlaceOnCluster(api::Json application, Inventory& inventory, Report& report) {
-  const auto key = quota::StandaloneMaster(application);
+  const auto key = apache_application::StandaloneMaster(application);
   ClusterInUse* used = key ? inventory.clusters.Find(key->ns, key->name) : nullptr;
   if (used == nullptr) return;
-  const quota::Standalone& cluster = used->cluster;
-  quota::PlacementCheck check = quota::CheckPlacement(application, cluster);
+  const apache_application::Standalone& cluster = used->cluster;
+  apache_application::PlacementCheck check =
+      apache_application::CheckPlacement(application, cluster);
   Append(report.warnings, std::move(check.warnings));
   Append(report.errors, std::move(check.errors));
 
-  const auto demand = quota::ReadDemand(application);
+  const auto demand = apache_application::ReadDemand(application);
   if (!demand) return;
   const auto workers = static_cast<std::size_t>(cluster.counts.initial);
   const std::size_t tracked = inventory.workers_tracked + workers - used->free.size();
-  if (!cluster.worker || workers > quota::kMaxPlacedWorkers || tracked > kMostWorkersTracked) {
+  if (!cluster.worker || workers > apache_application::kMaxPlacedWorkers ||
+      tracked > kMostWorkersTracked) {
     report.notes.push_back(fmt::format(
         "no placement: {} has {}", cluster.name,
         cluster.worker ? "too many workers" : "workers whose size depends on their node"));
@@ -52,7 +56,7 @@ Report MakeReport(SparkObject& given, api::Json object, Inventory& inventory,
   Report report{
       .kind = given.kind,
       .name = metadata[metadata["name"] ? "name" : "generateName"].String(),
-      .title = fmt::format("{} ({})", quota::ObjectName(object, given.kind), given.source),
+      .title = fmt::format("{} ({})", quota::ObjectName(object, *given.kind), given.source),
       .warnings = std::move(given.warnings),
       .errors = std::move(given.errors)};
   if (!metadata["labels"][names::kQueueLabel]) {
@@ -60,13 +64,13 @@ Report MakeReport(SparkObject& given, api::Json object, Inventory& inventory,
         fmt::format("it has no label {}, so it would not be queued; this is as if it had one",
                     names::kQueueLabel));
   }
-  quota::ExplainedPlan explained = quota::ExplainPlan(object, given.kind, options.plan);
+  quota::ExplainedPlan explained = jobs::ExplainPlan(object, *given.kind, options.plan);
   Append(report.warnings, std::move(explained.plan.warnings));
   if (explained.plan.errors.empty()) {
     report.explained = std::move(explained);
     for (auto& [field, text] : CompareWithQueues(metadata, inventory, report)) {
       if (options.refuse_inadmissible_jobs) {
-        report.errors.push_back({field, quota::ObjectName(object, given.kind) + ": " + text});
+        report.errors.push_back({field, quota::ObjectName(object, *given.kind) + ": " + text});
       } else {
         report.warnings.push_back(std::move(text));
       }
@@ -74,7 +78,7 @@ Report MakeReport(SparkObject& given, api::Json object, Inventory& inventory,
   } else {
     Append(report.errors, std::move(explained.plan.errors));
   }
-  if (given.kind == api::JobKind::kApplication) PlaceOnCluster(object, inventory, report);
+  if (given.kind == &apache_application::kKind) PlaceOnCluster(object, inventory, report);
   return report;
 }
 

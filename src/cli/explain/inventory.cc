@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "cli/explain/schema.h"
+#include "jobs/apache_cluster/integration.h"
+#include "jobs/registry.h"
 #include "spark/near_miss.h"
 #include "yaml/documents.h"
 
@@ -55,7 +57,7 @@ class FileReader {
           "{}: note: skipped {} {} of {}\n", Source(line), spark::OneLine(kind),
           spark::Shown(tree.Text(tree.Member(tree.Member(object, "metadata"), "name"))),
           spark::OneLine(version));
-    } else if (const auto job_kind = api::ParseKind(kind)) {
+    } else if (const api::JobKind* job_kind = jobs::FindKind(kind)) {
       AddSparkObject(tree, object, *job_kind);
     } else {
       Fail({line,
@@ -87,35 +89,35 @@ class FileReader {
     if (!document) return Fail({tree.line(object), document.error().message});
     const api::Meta meta = api::DecodeMeta(document->Root());
     if (kind == "ClusterQueue") {
-      api::QueuePolicy& queue = inventory_.catalog.cluster_queues[meta.name];
+      api::QueuePolicy& queue = inventory_.queue_config.cluster_queues[meta.name];
       queue = api::DecodeQueuePolicy(document->Root());
       // Its name in v1beta1.
       if (queue.cohort.empty()) queue.cohort = document->Root()["spec"]["cohort"].Text();
     } else if (kind == "Cohort") {
-      inventory_.catalog.cohorts[meta.name] = api::DecodeQueuePolicy(document->Root());
+      inventory_.queue_config.cohorts[meta.name] = api::DecodeQueuePolicy(document->Root());
     } else if (kind == "WorkloadPriorityClass") {
-      inventory_.catalog.workload_priority_classes[meta.name] = {};
+      inventory_.queue_config.workload_priority_classes[meta.name] = {};
     } else {
       inventory_.local_queues.Add(meta.ns, meta.name,
                                   document->Root()["spec"]["clusterQueue"].String());
     }
   }
 
-  void AddSparkObject(const Tree& tree, NodeId object, api::JobKind kind) {
+  void AddSparkObject(const Tree& tree, NodeId object, const api::JobKind& kind) {
     if (!IsReadable(tree, object)) return;
     const NodeId metadata = tree.Member(object, "metadata");
     const std::string ns(tree.Text(tree.Member(metadata, "namespace")));
     const std::string name(tree.Text(tree.Member(metadata, "name")));
-    spark::Findings findings(
-        fmt::format("{} {}{}{}", api::KindName(kind), ns, ns.empty() ? "" : "/", name));
+    spark::Findings findings(fmt::format("{} {}{}{}", kind.name, ns, ns.empty() ? "" : "/", name));
     // The plan sees the values as if they had their quotes, so that its faults show in the same
     // run.
     std::string json = tree.ToJson(object, CheckSchema(tree, object, kind, name_, findings));
-    if (kind == api::JobKind::kCluster) {
+    if (&kind == &apache_cluster::kKind) {
       const auto document = api::JsonDocument::Parse(json);
-      if (document) inventory_.clusters.Add(ns, name, {quota::ReadStandalone(document->Root())});
+      if (document)
+        inventory_.clusters.Add(ns, name, {apache_application::ReadStandalone(document->Root())});
     }
-    inventory_.objects.push_back({kind, Source(tree.line(object)), std::move(json),
+    inventory_.objects.push_back({&kind, Source(tree.line(object)), std::move(json),
                                   findings.TakeWarnings(), findings.TakeErrors()});
   }
 

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "api/catalog.h"
-#include "quota/plan/standalone_check.h"
+#include "api/queue_config.h"
+#include "jobs/apache_application/standalone_check.h"
 
 namespace explain {
 
@@ -17,7 +17,7 @@ namespace explain {
 inline constexpr std::size_t kMaxObjectBytes = std::size_t{3} << 20;
 
 struct SparkObject {
-  api::JobKind kind = api::JobKind::kApplication;
+  const api::JobKind* kind = nullptr;
   std::string source;  // "etl.yaml:12".
   std::string json;
   // From CheckSchema.
@@ -26,7 +26,7 @@ struct SparkObject {
 };
 
 struct ClusterInUse {
-  quota::Standalone cluster;
+  apache_application::Standalone cluster;
   // What the applications so far have left of its first workers. Filled when one is placed.
   std::vector<spark::Room> free;
 };
@@ -66,7 +66,7 @@ struct Inventory {
   std::vector<SparkObject> objects;
   ByName<ClusterInUse> clusters;
   ByName<std::string> local_queues;  // The name of each one's ClusterQueue.
-  api::Catalog catalog;              // ClusterQueues, Cohorts and WorkloadPriorityClasses.
+  api::QueueConfig queue_config;     // ClusterQueues, Cohorts and WorkloadPriorityClasses.
   std::size_t workers_tracked = 0;   // The sizes of all `free`.
   bool blank = true;                 // No object of any kind, not even an empty List.
   bool unreadable = false;

@@ -146,7 +146,7 @@ void ExplainLimit(const Placed& placed, std::vector<std::string>& lines) {
 }  // namespace
 
 std::vector<std::string> DescribePlacement(const Placed& placed) {
-  const quota::Standalone& cluster = placed.cluster;
+  const apache_application::Standalone& cluster = placed.cluster;
   std::vector<std::string> lines = {fmt::format(
       "{} with {} on {}: {} of {}, {}", Count(placed.placement.executors, "executor"),
       Count(placed.placement.cores, "core"), cluster.name, Count(cluster.counts.initial, "worker"),

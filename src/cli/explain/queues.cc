@@ -14,9 +14,9 @@ namespace {
 // Without its LocalQueue, an object is compared with this many of the ClusterQueues.
 constexpr std::ptrdiff_t kMostQueuesCompared = 10;
 
-bool HasRestOfCohort(const api::Catalog& catalog, const api::QueuePolicy& queue) {
-  return catalog.cohorts.contains(queue.cohort) ||
-         std::ranges::any_of(catalog.cluster_queues, [&](const auto& other) {
+bool HasRestOfCohort(const api::QueueConfig& queue_config, const api::QueuePolicy& queue) {
+  return queue_config.cohorts.contains(queue.cohort) ||
+         std::ranges::any_of(queue_config.cluster_queues, [&](const auto& other) {
            return &other.second != &queue && other.second.cohort == queue.cohort;
          });
 }
@@ -33,14 +33,15 @@ std::vector<std::string> FindObstaclesInQueues(api::Json metadata, Inventory& in
           spark::Shown(name), quota::Suggestion(name, others))};
     }
   }
-  const auto& all = inventory.catalog.cluster_queues;
+  const auto& all = inventory.queue_config.cluster_queues;
   const auto [first, last] =
       known != nullptr ? all.equal_range(*known) : std::pair(all.begin(), all.end());
   bool fits_any = false;
   for (const auto& [queue_name, queue] :
        std::ranges::subrange(first, last) | std::views::take(kMostQueuesCompared)) {
-    quota::QueueFit fit = quota::FitQueue(report.explained->plan, report.kind, inventory.catalog,
-                                          queue_name, HasRestOfCohort(inventory.catalog, queue));
+    quota::QueueFit fit =
+        quota::FitQueue(report.explained->plan, *report.kind, inventory.queue_config, queue_name,
+                        HasRestOfCohort(inventory.queue_config, queue));
     fits_any = fits_any || fit.ever;
     report.queues.push_back(std::move(fit.verdict));
   }
@@ -62,7 +63,7 @@ std::vector<quota::Problem> CompareWithQueues(api::Json metadata, Inventory& inv
   };
   for (std::string& text : FindObstaclesInQueues(metadata, inventory, report))
     add(names::kQueueLabel, std::move(text));
-  const auto& classes = inventory.catalog.workload_priority_classes;
+  const auto& classes = inventory.queue_config.workload_priority_classes;
   const auto missing = quota::FindMissingClass(
       "WorkloadPriorityClass", metadata["labels"][names::kPriorityClassLabel].Text(), classes);
   if (missing && !classes.empty()) add(names::kPriorityClassLabel, *missing);

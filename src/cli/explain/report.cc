@@ -25,7 +25,7 @@ ordered_json PodSetJson(const Report& report, Role role) {
   ordered_json requests = ordered_json::object();
   for (const auto& [name, amount] : set.sized->requests)
     requests[name] = api::FormatAmount(name, amount);
-  return {{"name", api::RoleName(report.kind, role)}, {"count", set.count}, {"requests", requests}};
+  return {{"name", report.kind->RoleName(role)}, {"count", set.count}, {"requests", requests}};
 }
 
 class Page {
@@ -77,14 +77,14 @@ void AddTemplate(const api::PodShape& shape, const std::vector<spark::Term>& ter
 void AddPlan(const Report& report, Page& page) {
   const quota::ExplainedPlan& explained = *report.explained;
   const quota::Plan& plan = explained.plan;
-  const std::string_view executor = api::RoleName(report.kind, Role::kExecutor);
+  const std::string_view executor = report.kind->RoleName(Role::kExecutor);
   page.Row("mode", fmt::format("{} ({})", quota::ModeName(plan.mode), explained.why_mode));
   api::Resources total;
   for (const Role role : Roles(report)) {
     const quota::PodSetPlan& set = PodSet(plan, role);
     const bool driver = role == Role::kDriver;
     total += set.sized->requests * set.count;
-    page.Row(api::RoleName(report.kind, role),
+    page.Row(report.kind->RoleName(role),
              fmt::format("{} of {}{}", Count(set.count, "pod"), api::ToString(set.sized->requests),
                          driver ? "" : " (" + explained.why_count + ")"));
     const auto& terms = driver ? explained.driver_terms : explained.executor_terms;
@@ -102,7 +102,7 @@ void AddPlan(const Report& report, Page& page) {
                                         Count(*explained.most_executors, executor))
                           : "as far as the queue allows");
   }
-  std::string ready = fmt::format("with the {}", api::RoleName(report.kind, Role::kDriver));
+  std::string ready = fmt::format("with the {}", report.kind->RoleName(Role::kDriver));
   if (plan.executors.sized)
     ready +=
         fmt::format(" and {} ({})", Count(plan.ready_executors, executor), explained.why_ready);
@@ -116,7 +116,7 @@ std::string Count(std::int64_t count, std::string_view noun) {
 }
 
 std::string ToJson(const Report& report) {
-  ordered_json json = {{"kind", api::KindName(report.kind)},
+  ordered_json json = {{"kind", report.kind->name},
                        {"name", report.name},
                        {"mode", nullptr},
                        {"podsReadyExecutors", nullptr},

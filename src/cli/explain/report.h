@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "jobs/apache_application/standalone_check.h"
 #include "quota/plan/explained.h"
-#include "quota/plan/standalone_check.h"
 
 namespace explain {
 
 struct Placed {
-  quota::Standalone cluster;
+  apache_application::Standalone cluster;
   spark::Demand demand;
   std::vector<spark::Room> before;  // What earlier applications left of the workers.
   std::vector<spark::Room> after;
@@ -19,7 +19,7 @@ struct Placed {
 };
 
 struct Report {
-  api::JobKind kind = api::JobKind::kApplication;
+  const api::JobKind* kind = nullptr;
   std::string name;
   std::string title;  // "SparkApplication team-a/etl (etl.yaml:1)".
   // Nothing if the plan has errors. Its warnings are among those below.

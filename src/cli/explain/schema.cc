@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <ranges>
 
-#include "quota/plan/crd_schema.h"
-#include "quota/plan/kubeflow_fields.h"
+#include "jobs/apache_application/integration.h"
+#include "jobs/apache_application/kubeflow_fields.h"
+#include "jobs/registry.h"
 #include "spark/near_miss.h"
 #include "spark/pod_template.h"
 
@@ -52,9 +53,10 @@ bool Satisfies(Type type, Want want) {
 
 class Checker {
  public:
-  Checker(const Tree& tree, api::JobKind kind, std::string_view file, spark::Findings& findings)
+  Checker(const Tree& tree, const api::JobKind& kind, std::string_view file,
+          spark::Findings& findings)
       : tree_(tree),
-        left_to_plan_(kind == api::JobKind::kApplication),
+        left_to_plan_(&kind == &apache_application::kKind),
         file_(file),
         findings_(findings) {}
 
@@ -123,7 +125,7 @@ class Checker {
       } else if (const auto field = std::ranges::find(schema.fields, key, &Schema::name);
                  field != schema.fields.end()) {
         Check(members[index + 1], *field, path_of(key));
-      } else if (!(left_to_plan_ && path == "spec" && quota::IsKubeflowField(key))) {
+      } else if (!(left_to_plan_ && path == "spec" && apache_application::IsKubeflowField(key))) {
         ReportUnknown(members[index], schema, path_of(key));
       }
     }
@@ -178,10 +180,10 @@ class Checker {
 
 }  // namespace
 
-std::set<NodeId> CheckSchema(const Tree& tree, NodeId object, api::JobKind kind,
+std::set<NodeId> CheckSchema(const Tree& tree, NodeId object, const api::JobKind& kind,
                              std::string_view file, spark::Findings& findings) {
   Checker checker(tree, kind, file, findings);
-  checker.Check(object, quota::CrdSchema(kind), "");
+  checker.Check(object, jobs::Of(kind).Schema(), "");
 
   const NodeId version = tree.Member(object, "apiVersion");
   if (tree.Text(version) != "spark.apache.org/v1" &&

@@ -13,7 +13,8 @@ namespace explain {
 
 // Returns the numbers and booleans that should have been in quotes. Each finding names `file` and
 // a line.
-std::set<yaml::NodeId> CheckSchema(const yaml::Tree& tree, yaml::NodeId object, api::JobKind kind,
-                                   std::string_view file, spark::Findings& findings);
+std::set<yaml::NodeId> CheckSchema(const yaml::Tree& tree, yaml::NodeId object,
+                                   const api::JobKind& kind, std::string_view file,
+                                   spark::Findings& findings);
 
 }  // namespace explain

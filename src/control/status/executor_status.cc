@@ -1,8 +1,10 @@
 #include "control/status/executor_status.h"
 
+#include <map>
 #include <utility>
 
 #include "control/status/writer.h"
+#include "jobs/registry.h"
 #include "kube/work_queue.h"
 #include "status/crd.h"
 #include "telemetry/log.h"
@@ -32,12 +34,12 @@ class ExecutorStatus::State {
                          .now = std::chrono::steady_clock::now}),
         tallies_("executor-status",
                  [this](const std::string& key) {
-                   const auto job = api::ParseJobKey(key);
+                   const auto job = jobs::ParseJobKey(key);
                    return job ? writer_.Reconcile(*job) : kube::WorkQueue::Outcome{};
                  }),
-        repairs_("crd", [this](const std::string&) { return Repair(); }),
-        application_crd_(client, Watch(api::JobKind::kApplication)),
-        cluster_crd_(client, Watch(api::JobKind::kCluster)) {}
+        repairs_("crd", [this](const std::string& id) { return Repair(*jobs::FindKind(id)); }) {
+    for (const api::JobKind* kind : jobs::Kinds()) crds_.try_emplace(kind, client, Watch(*kind));
+  }
 
   // The queues read the caches, and the caches feed the queues.
   ~State() {
@@ -46,8 +48,7 @@ class ExecutorStatus::State {
   }
 
   void Start() {
-    application_crd_.Start();
-    cluster_crd_.Start();
+    for (auto& [kind, crd] : crds_) crd.Start();
     tallies_.Start(kThreads);
     repairs_.Start(1);
   }
@@ -67,34 +68,40 @@ class ExecutorStatus::State {
   }
 
   void ReviewAll() {
-    repairs_.AddAfter("crd", kRepairAfter);
+    for (const api::JobKind* kind : jobs::Kinds()) {
+      if (kind->has_executor_status) repairs_.AddAfter(std::string(kind->id), kRepairAfter);
+    }
     for (const api::JobKey& key : sources_.all_applications()) OnApplication(key);
   }
 
-  [[nodiscard]] bool Synced() const { return application_crd_.Synced() && cluster_crd_.Synced(); }
+  [[nodiscard]] bool Synced() const {
+    return std::ranges::all_of(crds_, [](const auto& crd) { return crd.second.Synced(); });
+  }
 
-  [[nodiscard]] std::shared_ptr<const status::Crd> Crd(api::JobKind kind) const {
-    const auto& cache = kind == api::JobKind::kApplication ? application_crd_ : cluster_crd_;
-    return cache.Get("", status::CrdName(kind));
+  [[nodiscard]] std::shared_ptr<const status::Crd> Crd(const api::JobKind& kind) const {
+    return crds_.at(&kind).Get("", kind.CrdName());
   }
 
  private:
   static bool IsApplication(const api::JobKey& key) {
-    return key.kind == api::JobKind::kApplication && !key.name.empty();
+    return key.kind->has_executor_status && !key.name.empty();
   }
 
-  kube::Cache<status::Crd>::Options Watch(api::JobKind kind) {
+  kube::Cache<status::Crd>::Options Watch(const api::JobKind& kind) {
     return {.resource = kube::kCrds,
-            .field_selector = "metadata.name=" + status::CrdName(kind),
-            .decode = status::DecodeCrd,
-            .on_change = [this, kind](const auto&) {
-              if (kind == api::JobKind::kApplication) ReviewAll();
-            }};
+            .field_selector = "metadata.name=" + kind.CrdName(),
+            .decode = [&kind](api::Json crd) { return status::DecodeCrd(kind, crd); },
+            .on_change =
+                [this, &kind](const auto&) {
+                  if (kind.has_executor_status) ReviewAll();
+                }};
   }
 
   [[nodiscard]] bool KeepsFields() const {
-    const auto crd = Crd(api::JobKind::kApplication);
-    return crd && crd->keeps_fields;
+    return std::ranges::all_of(jobs::Kinds(), [this](const api::JobKind* kind) {
+      const auto crd = Crd(*kind);
+      return !kind->has_executor_status || (crd && crd->keeps_fields);
+    });
   }
 
   [[nodiscard]] std::optional<status::Observation> Observe(const api::JobKey& key) const {
@@ -105,8 +112,8 @@ class ExecutorStatus::State {
                                .pods = pods_.Group(api::ToString(key))};
   }
 
-  kube::WorkQueue::Outcome Repair() {
-    const auto crd = Crd(api::JobKind::kApplication);
+  kube::WorkQueue::Outcome Repair(const api::JobKind& kind) {
+    const auto crd = Crd(kind);
     if (!crd || !crd->repair || crd->meta.terminating || !sources_.settings().repair_crd) return {};
     const kube::Reply reply = client_.Patch(kube::WithQuery(kube::kCrds.Object("", crd->meta.name),
                                                             "fieldManager", status::kFieldManager),
@@ -126,8 +133,7 @@ class ExecutorStatus::State {
   StatusWriter writer_;
   kube::WorkQueue tallies_;
   kube::WorkQueue repairs_;
-  kube::Cache<status::Crd> application_crd_;
-  kube::Cache<status::Crd> cluster_crd_;
+  std::map<const api::JobKind*, kube::Cache<status::Crd>> crds_;
 };
 
 ExecutorStatus::ExecutorStatus(kube::Client& guarded, const kube::Cache<api::Pod>& pods,
@@ -147,7 +153,7 @@ void ExecutorStatus::OnSettings() { state_->ReviewAll(); }
 
 bool ExecutorStatus::Synced() const { return state_->Synced(); }
 
-bool ExecutorStatus::HasSuspend(api::JobKind kind) const {
+bool ExecutorStatus::HasSuspend(const api::JobKind& kind) const {
   const auto crd = state_->Crd(kind);
   return crd && crd->has_suspend;
 }

@@ -1,4 +1,5 @@
-// Records executors in the status of every SparkApplication, and keeps room for that in its CRD.
+// Records executors in the status of every job whose kind has room for that, and keeps that room in
+// its CRD.
 #pragma once
 
 #include <functional>
@@ -36,15 +37,15 @@ class ExecutorStatus {
   // before it.
   void Start();
 
-  // Each ignores what belongs to no SparkApplication.
+  // Each ignores what belongs to no such job.
   void OnPod(const kube::Cache<api::Pod>::Change& change);
   void OnApplication(const api::JobKey& key);  // Removals too.
   void OnSettings();
 
-  // Whether both CRDs have been read since Start().
+  // Whether all CRDs have been read since Start().
   [[nodiscard]] bool Synced() const;
   // Whether the kind's v1 schema has spec.suspend.
-  [[nodiscard]] bool HasSuspend(api::JobKind kind) const;
+  [[nodiscard]] bool HasSuspend(const api::JobKind& kind) const;
 
  private:
   class State;

@@ -50,17 +50,18 @@ kube::WorkQueue::Outcome StatusWriter::Reconcile(const api::JobKey& key) {
   if (const auto wait = tracked.next_write - sources_.now(); wait.count() > 0) {
     return {.again_after = std::chrono::ceil<std::chrono::milliseconds>(wait)};
   }
-  return Write(*seen, wanted, *patch, tracked);
+  return Write(*key.kind, *seen, wanted, *patch, tracked);
 }
 
-kube::WorkQueue::Outcome StatusWriter::Write(const status::Observation& seen,
+kube::WorkQueue::Outcome StatusWriter::Write(const api::JobKind& kind,
+                                             const status::Observation& seen,
                                              const status::Fields& wanted, const std::string& patch,
                                              Tracked& tracked) {
   // The version keeps these values from landing on a later attempt.
   const std::string body =
       api::Dump(nlohmann::json{{"metadata", {{"resourceVersion", seen.meta.version}}},
                                {"status", nlohmann::json::parse(patch)}});
-  const std::string path = kube::kSparkApplications.Object(seen.meta.ns, seen.meta.name);
+  const std::string path = kube::JobResource(kind).Object(seen.meta.ns, seen.meta.name);
   const kube::Reply reply =
       client_.Patch(kube::WithQuery(path + "/status", "fieldManager", status::kFieldManager),
                     kube::PatchType::kMerge, body);

@@ -1,4 +1,4 @@
-// Keeps the executor fields of SparkApplications true, with few and well-spaced writes. It has no
+// Keeps the executor fields of applications true, with few and well-spaced writes. It has no
 // thread or timer of its own.
 #pragma once
 
@@ -47,8 +47,9 @@ class StatusWriter {
   };
 
   Tracked& Track(const api::JobKey& key);  // Requires mutex_.
-  kube::WorkQueue::Outcome Write(const status::Observation& seen, const status::Fields& wanted,
-                                 const std::string& patch, Tracked& tracked);
+  kube::WorkQueue::Outcome Write(const api::JobKind& kind, const status::Observation& seen,
+                                 const status::Fields& wanted, const std::string& patch,
+                                 Tracked& tracked);
 
   kube::Client& client_;
   const Sources sources_;

@@ -8,6 +8,7 @@
 #include "api/json_writer.h"
 #include "api/names.h"
 #include "api/strings.h"
+#include "jobs/apache/job.h"
 
 namespace apache_application {
 namespace {
@@ -121,9 +122,11 @@ void KeepRestartConfig(Json object, Json before, api::JsonPatch& patch) {
   const auto config_of = [](Json job) {
     return AsObject(job["spec"][kTolerations][kRestartConfig].Dump());
   };
+  const auto is_in_force = [&](const JsonValue& config) {
+    return nlohmann::json(config) == nlohmann::json(config_of(object));  // In any order.
+  };
   const auto set_config = [&](const JsonValue& config) {
-    if (config != config_of(object))
-      patch.Set({"spec", kTolerations, kRestartConfig}, api::Dump(config));
+    if (!is_in_force(config)) patch.Set({"spec", kTolerations, kRestartConfig}, api::Dump(config));
   };
   const auto annotate = [&patch](std::string_view key, std::string_view value) {
     if (value.empty()) return patch.Remove({"metadata", "annotations", key});
@@ -137,9 +140,18 @@ void KeepRestartConfig(Json object, Json before, api::JsonPatch& patch) {
   if (loans && !before) set_config(loans->own_config);  // A copy of a job starts afresh.
   if (!loans || !before) return annotate(names::kLentRestartsAnnotation, {});
 
+  const auto config_for = [&](const Loans& lent) {
+    return lent.attempt == evicted ? config_of(before) : lent.Raised();
+  };
+  // The API server may call us again on our own result, which already has the user's edit.
+  const auto again = Loans::Read(Annotation(object, names::kLentRestartsAnnotation).Text());
+  if (again && again->attempt == loans->attempt && again->count == loans->count &&
+      is_in_force(config_for(*again)))
+    return;
+
   TakeChanges(config_of(before), config_of(object), loans->own_config);
   annotate(names::kLentRestartsAnnotation, loans->Write());
-  set_config(loans->attempt == evicted ? config_of(before) : loans->Raised());
+  set_config(config_for(*loans));
 }
 
 void KeepStartTimeout(Json object, Json before, api::JsonPatch& patch) {
@@ -176,7 +188,7 @@ void HideEnds(Json history, Json shown, api::JsonPatch::Path path, api::JsonPatc
 void DecodeAttempts(Json object, api::Job& job) {
   const Json summary = object["status"]["currentAttemptSummary"];
   job.stopping =
-      IsStopping(object["status"]["currentState"]) || job.state == "Suspended" || job.Terminated();
+      IsStopping(object["status"]["currentState"]) || job.edits.suspension_seen || job.terminated;
   job.restarts = {.attempt = NumberOf(summary),
                   .spent = Bounded(summary["attemptInfo"]["restartCounter"].Integer().value_or(0)),
                   .config = object["spec"][kTolerations][kRestartConfig].Dump()};
@@ -186,12 +198,11 @@ void DecodeAttempts(Json object, api::Job& job) {
 
   const std::string_view evicted = Annotation(object, names::kEvictedAnnotation).Text();
   const auto loans = Loans::Read(Annotation(object, names::kLentRestartsAnnotation).Text());
-  job.edits = {.suspended = Annotation(object, names::kSuspendedAnnotation).String(),
-               .evicted = IdIn(evicted),
-               .restart_lent = loans && loans->attempt == evicted,
-               .restart_taken = job.Terminated() || (NumberIn(evicted) != job.restarts.attempt &&
-                                                     job.state != "ScheduledToRestart"),
-               .timed_out = IdIn(Annotation(object, names::kTimedOutAnnotation).Text())};
+  job.edits.evicted = IdIn(evicted);
+  job.edits.restart_lent = loans && loans->attempt == evicted;
+  job.edits.restart_taken = job.terminated || (NumberIn(evicted) != job.restarts.attempt &&
+                                               apache::StateOf(object) != "ScheduledToRestart");
+  job.edits.timed_out = IdIn(Annotation(object, names::kTimedOutAnnotation).Text());
 }
 
 std::string Edit(const api::Job& job, api::JobEdit edit, std::string_view attempt) {
@@ -205,10 +216,7 @@ std::string Edit(const api::Job& job, api::JobEdit edit, std::string_view attemp
   switch (edit) {
     case api::JobEdit::kSuspend:
     case api::JobEdit::kResume:
-      annotate(names::kSuspendedAnnotation,
-               edit == api::JobEdit::kSuspend ? JsonValue(attempt) : nullptr);
-      patch["spec"]["suspend"] = edit == api::JobEdit::kSuspend;
-      break;
+      return apache::SetSuspend(job, edit == api::JobEdit::kSuspend, attempt);
     case api::JobEdit::kHoldEnd:
       annotate(names::kEvictedAnnotation, name);
       break;

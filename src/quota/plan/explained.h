@@ -13,6 +13,7 @@ namespace quota {
 
 struct ExplainedPlan {
   Plan plan;
+  bool mode_by_default = false;  // The admin's default chose it.
   std::string why_mode;
   std::string why_count;  // Of the executors in the base.
   std::string why_ready;
@@ -24,9 +25,9 @@ struct ExplainedPlan {
   api::StringMap templated_pods;
 };
 
-ExplainedPlan ExplainPlan(api::Json object, api::JobKind kind, const PlanOptions& options = {});
+void RefuseOverflow(const ExplainedPlan& explained, spark::Findings& findings);
 
-// "SparkApplication team-a/etl".
-std::string ObjectName(api::Json object, api::JobKind kind);
+// "<kind> team-a/etl".
+std::string ObjectName(api::Json object, const api::JobKind& kind);
 
 }  // namespace quota

@@ -33,16 +33,14 @@ std::optional<Mark> ObjectLabel(api::Json object, std::string_view key) {
   return Mark{key, value.Text(), fmt::format("metadata.labels[{}]", key)};
 }
 
-void CheckName(std::string_view name, api::JobKind kind, Findings& findings) {
-  // A StatefulSet labels its pods "<name>-worker-<hash of up to 10 characters>".
-  const std::size_t most = kind == api::JobKind::kCluster ? 45 : 63;
+void CheckName(std::string_view name, NameRules rules, Findings& findings) {
   const Mark mark{.value = name, .field = "metadata.name"};
-  if (name.size() > most) {
+  if (name.size() > rules.longest) {
     Refuse(mark,
            fmt::format("that is {} characters, and it goes into a label that has room for {}",
-                       name.size(), most),
+                       name.size(), rules.longest),
            "shorten it", findings);
-  } else if (kind == api::JobKind::kCluster && name.contains('.')) {
+  } else if (!rules.dots && name.contains('.')) {
     Refuse(mark, "it goes into the names of Services, which take no dot", "use a dash", findings);
   }
 }
@@ -126,8 +124,8 @@ std::string AnnotationField(std::string_view key) {
   return fmt::format("metadata.annotations[{}]", key);
 }
 
-void CheckMetadata(api::Json object, api::JobKind kind, Findings& findings) {
-  CheckName(object["metadata"]["name"].Text(), kind, findings);
+void CheckMetadata(api::Json object, NameRules rules, Findings& findings) {
+  CheckName(object["metadata"]["name"].Text(), rules, findings);
   for (const auto& [key, what] : {std::pair{names::kQueueLabel, "LocalQueue"},
                                   {names::kPriorityClassLabel, "WorkloadPriorityClass"}}) {
     const auto label = ObjectLabel(object, key);

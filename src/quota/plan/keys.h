@@ -13,8 +13,14 @@ namespace quota {
 // "metadata.annotations[<key>]".
 std::string AnnotationField(std::string_view key);
 
-// The name, and Kueue's labels on the Spark object.
-void CheckMetadata(api::Json object, api::JobKind kind, spark::Findings& findings);
+// What the labels and Services that are named after a job allow.
+struct NameRules {
+  std::size_t longest = 63;
+  bool dots = true;
+};
+
+// The name, and Kueue's labels on the job.
+void CheckMetadata(api::Json object, NameRules rules, spark::Findings& findings);
 
 // The mode that the annotations ask for. Call it only where they matter: it refuses a value that
 // is neither "true" nor "false".

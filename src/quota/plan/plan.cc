@@ -2,14 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "quota/plan/keys.h"
-#include "quota/plan/kinds.h"
+#include "quota/plan/explained.h"
 #include "quota/plan/queue_fit.h"
-#include "spark/near_miss.h"
 
 namespace quota {
-namespace {
-
 // Kueue's totals wrap at 2^63, and it then admits the job to any queue. It adds them to what the
 // queue already holds, so half of that is the limit.
 void RefuseOverflow(const ExplainedPlan& explained, spark::Findings& findings) {
@@ -29,8 +25,6 @@ void RefuseOverflow(const ExplainedPlan& explained, spark::Findings& findings) {
                                 cause, resource));
   }
 }
-
-}  // namespace
 
 std::string_view ModeName(Mode mode) {
   switch (mode) {
@@ -53,30 +47,11 @@ std::optional<Mode> ParseMode(std::string_view name) {
   return std::nullopt;
 }
 
-std::string ObjectName(api::Json object, api::JobKind kind) {
+std::string ObjectName(api::Json object, const api::JobKind& kind) {
   const api::Json meta = object["metadata"];
   const std::string_view ns = meta["namespace"].Text();
   const std::string_view name = meta[meta["name"].Text().empty() ? "generateName" : "name"].Text();
-  return spark::OneLine(
-      fmt::format("{} {}{}{}", api::KindName(kind), ns, ns.empty() ? "" : "/", name));
-}
-
-ExplainedPlan ExplainPlan(api::Json object, api::JobKind kind, const PlanOptions& options) {
-  spark::Findings findings(ObjectName(object, kind));
-  CheckMetadata(object, kind, findings);
-  const spark::Conf conf(object["spec"], findings);
-  spark::WarnOfNearMisses(conf);
-  ExplainedPlan explained = kind == api::JobKind::kApplication
-                                ? PlanApplication(object, conf, options)
-                                : PlanCluster(object, conf, options);
-  RefuseOverflow(explained, findings);
-  explained.plan.warnings = findings.TakeWarnings();
-  explained.plan.errors = findings.TakeErrors();
-  return explained;
-}
-
-Plan MakePlan(api::Json object, api::JobKind kind, const PlanOptions& options) {
-  return ExplainPlan(object, kind, options).plan;
+  return spark::OneLine(fmt::format("{} {}{}{}", kind.name, ns, ns.empty() ? "" : "/", name));
 }
 
 }  // namespace quota

@@ -31,10 +31,10 @@ std::vector<Group> Groups(const api::ByName<Resources>& flavors) {
   return groups;
 }
 
-std::string_view RootOf(const api::Catalog& catalog, std::string_view cohort) {
+std::string_view RootOf(const api::QueueConfig& queue_config, std::string_view cohort) {
   // Bounded, since parents can form a cycle.
   for (int depth = 0; depth < 32; ++depth) {
-    const api::QueuePolicy* found = api::Find(catalog.cohorts, cohort);
+    const api::QueuePolicy* found = api::Find(queue_config.cohorts, cohort);
     if (found == nullptr || found->parent.empty()) break;
     cohort = found->parent;
   }
@@ -51,26 +51,27 @@ Resources Capped(Resources amounts, const api::ByName<Resources>& limits, std::s
 
 // What the rest of the cohort's tree lends at most, by flavor. The limits of cohorts on the way are
 // left out, so it is never too low.
-api::ByName<Resources> Lent(const api::Catalog& catalog, const api::QueuePolicy& borrower) {
-  const std::string_view root = RootOf(catalog, borrower.cohort);
+api::ByName<Resources> Lent(const api::QueueConfig& queue_config,
+                            const api::QueuePolicy& borrower) {
+  const std::string_view root = RootOf(queue_config, borrower.cohort);
   api::ByName<Resources> lent;
-  for (const auto& [name, queue] : catalog.cluster_queues) {
-    if (&queue == &borrower || RootOf(catalog, queue.cohort) != root) continue;
+  for (const auto& [name, queue] : queue_config.cluster_queues) {
+    if (&queue == &borrower || RootOf(queue_config, queue.cohort) != root) continue;
     for (const auto& [flavor, quota] : queue.nominal)
       lent[flavor] += Capped(quota, queue.lending_limit, flavor);
   }
-  for (const auto& [name, cohort] : catalog.cohorts) {
-    if (RootOf(catalog, name) != root) continue;
+  for (const auto& [name, cohort] : queue_config.cohorts) {
+    if (RootOf(queue_config, name) != root) continue;
     for (const auto& [flavor, quota] : cohort.nominal) lent[flavor] += quota;
   }
   return lent;
 }
 
-api::ByName<Resources> WithBorrowing(const api::Catalog& catalog, const api::QueuePolicy& queue,
-                                     bool cohort_known) {
+api::ByName<Resources> WithBorrowing(const api::QueueConfig& queue_config,
+                                     const api::QueuePolicy& queue, bool cohort_known) {
   api::ByName<Resources> most = queue.nominal;
   if (queue.cohort.empty()) return most;
-  api::ByName<Resources> lent = Lent(catalog, queue);
+  api::ByName<Resources> lent = Lent(queue_config, queue);
   for (auto& [flavor, quota] : most) {
     Resources offered;
     for (const auto& [name, own] : quota)
@@ -131,13 +132,13 @@ Room RoomIn(const api::ByName<Resources>& flavors, const Plan& plan) {
   return least;
 }
 
-std::string Describe(const Room& room, const Plan& plan, api::JobKind kind) {
-  const std::string_view driver = api::RoleName(kind, api::Role::kDriver);
+std::string Describe(const Room& room, const Plan& plan, const api::JobKind& kind) {
+  const std::string_view driver = kind.RoleName(api::Role::kDriver);
   if (room.executors < 0) return fmt::format("too little {} for the {}", room.limited_by, driver);
   if (room.executors == kUnlimited || !plan.executors.sized)
     return fmt::format("room for the {}", driver);
   return fmt::format("room for the {} and {} {}{}, limited by {}", driver, room.executors,
-                     api::RoleName(kind, api::Role::kExecutor), room.executors == 1 ? "" : "s",
+                     kind.RoleName(api::Role::kExecutor), room.executors == 1 ? "" : "s",
                      room.limited_by);
 }
 
@@ -159,9 +160,9 @@ Resources BaseRequests(const Plan& plan) {
   return total.Positive();
 }
 
-QueueFit FitQueue(const Plan& plan, api::JobKind kind, const api::Catalog& catalog,
+QueueFit FitQueue(const Plan& plan, const api::JobKind& kind, const api::QueueConfig& queue_config,
                   std::string_view cluster_queue, bool cohort_known) {
-  const api::QueuePolicy& queue = *api::Find(catalog.cluster_queues, cluster_queue);
+  const api::QueuePolicy& queue = *api::Find(queue_config.cluster_queues, cluster_queue);
   const auto say = [&](bool ever, std::string_view verdict, std::string_view why) {
     return QueueFit{ever, spark::OneLine(fmt::format("the base {} ClusterQueue {}: {}", verdict,
                                                      cluster_queue, why),
@@ -176,7 +177,7 @@ QueueFit FitQueue(const Plan& plan, api::JobKind kind, const api::Catalog& catal
   const Room own = RoomIn(queue.nominal, plan);
   if (own.executors >= plan.executors.count)
     return say(true, "fits", "it has " + Describe(own, plan, kind));
-  const Room most = RoomIn(WithBorrowing(catalog, queue, cohort_known), plan);
+  const Room most = RoomIn(WithBorrowing(queue_config, queue, cohort_known), plan);
   if (most.executors >= plan.executors.count) {
     return say(true, "must borrow from the cohort of",
                "its own quota has " + Describe(own, plan, kind));

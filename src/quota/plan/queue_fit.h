@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "api/catalog.h"
+#include "api/queue_config.h"
 #include "quota/plan.h"
 
 namespace quota {
@@ -20,9 +20,9 @@ struct QueueFit {
   std::string verdict;  // A sentence that names the queue.
 };
 
-// REQUIRES: the catalog has `cluster_queue`. Unless `cohort_known`, only a borrowingLimit bounds
-// what the queue can borrow.
-QueueFit FitQueue(const Plan& plan, api::JobKind kind, const api::Catalog& catalog,
+// REQUIRES: the queue config has `cluster_queue`. Unless `cohort_known`, only a borrowingLimit
+// bounds what the queue can borrow.
+QueueFit FitQueue(const Plan& plan, const api::JobKind& kind, const api::QueueConfig& queue_config,
                   std::string_view cluster_queue, bool cohort_known = true);
 
 // `; did you mean "batch"?`, or empty if none of `known` is near.

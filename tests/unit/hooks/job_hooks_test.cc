@@ -12,7 +12,7 @@ using testing::HasSubstr;
 
 class JobHooks : public testing::Test {
  protected:
-  JobHooks() { catalog.local_queues["team/batch"] = {}; }
+  JobHooks() { queue_config.local_queues["team/batch"] = {}; }
 
   Result Mark(const json& object) {
     return Review([&](const webhook::Review& review) { return webhook::MarkJob(review, settings); },
@@ -23,13 +23,15 @@ class JobHooks : public testing::Test {
         .holds_quota = [this](const api::Job&) { return holds_quota; }};
     return Review(
         [&](const webhook::Review& review) {
-          return webhook::CheckJob(review, settings, catalog, lookups);
+          return webhook::CheckJob(review, settings, queue_config, lookups);
         },
         {.object = object, .old_object = old});
   }
   Result Shape(const json& object) {
     return Review(
-        [&](const webhook::Review& review) { return webhook::ShapeBase(review, Owner(), catalog); },
+        [&](const webhook::Review& review) {
+          return webhook::ShapeBase(review, Owner(), queue_config);
+        },
         {.object = object});
   }
   Result CheckBase(const json& object, const json& old = {}) {
@@ -39,13 +41,13 @@ class JobHooks : public testing::Test {
   }
   webhook::FindOwner Owner() {
     return [this](const api::JobKey& key, std::string_view, std::int64_t) {
-      return std::make_shared<const control::CachedJob>(
-          control::DecodeCachedJob(api::JsonDocument::Parse(application.dump())->Root(), key.kind));
+      return std::make_shared<const control::CachedJob>(control::DecodeCachedJob(
+          api::JsonDocument::Parse(application.dump())->Root(), *key.kind));
     };
   }
 
   api::Settings settings;
-  api::Catalog catalog;
+  api::QueueConfig queue_config;
   bool holds_quota = false;
   json application = json::parse(R"({"apiVersion":"spark.apache.org/v1","kind":"SparkApplication",
     "metadata":{"name":"etl","namespace":"team","labels":{"kueue.x-k8s.io/queue-name":"batch"},
@@ -101,17 +103,17 @@ TEST_F(JobHooks, ACopyWithoutTheQueueLabelLosesItsMarks) {
   json copy = Mark(application).object;
   copy["metadata"].erase("labels");
   const webhook::Hook hook = [&](const webhook::Review& review) {
-    return webhook::DefaultQueue(review, settings, catalog);
+    return webhook::DefaultQueue(review, settings, queue_config);
   };
   EXPECT_THAT(Review(hook, {.object = copy}).object.dump(),
               testing::Not(HasSubstr(names::kQueuedLabel)));
-  catalog.local_queues["team/default"] = {};
+  queue_config.local_queues["team/default"] = {};
   EXPECT_EQ(Review(hook, {.object = copy}).object["metadata"]["labels"][names::kQueueLabel],
             "default");
 }
 
 TEST_F(JobHooks, ABaseGetsThePlanAndPassesOnlyAsWritten) {
-  catalog.cluster_queues[""].nominal["a"] = {{names::kDriversResource, 2}};
+  queue_config.cluster_queues[""].nominal["a"] = {{names::kDriversResource, 2}};
   const json base = Shape(workload).object;
   EXPECT_EQ(base["spec"]["podSets"][1]["count"], 4);
   EXPECT_THAT(base["spec"]["podSets"][0].dump(), HasSubstr(names::kDriversResource));

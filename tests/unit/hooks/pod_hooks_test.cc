@@ -1,6 +1,8 @@
 #include "webhook/pod_hooks.h"
 
+#include "api/names.h"
 #include "api/resize.h"
+#include "jobs/registry.h"
 #include "tests/unit/hooks/reviews.h"
 #include "webhook/resize_hook.h"
 
@@ -105,8 +107,8 @@ TEST(CheckResize, FollowsTheRules) {
   for (const auto& each : cases) {
     SCOPED_TRACE(each.name);
     std::string recorded;
-    const webhook::RecordWish record = [&](const api::Pod&, const std::string&,
-                                           const std::optional<quota::Note>& note) {
+    const webhook::RecordResize record = [&](const api::Pod&, const std::string&,
+                                             const std::optional<quota::Event>& note) {
       recorded = note ? note->reason : "";
       return std::expected<void, std::string>();
     };
@@ -126,7 +128,7 @@ TEST(DecodePod, ChargesTheLargestOfSpecAllocatedAndInForce) {
     "containerStatuses":[{"name":"spark","allocatedResources":{"cpu":"4"},
       "resources":{"requests":{"cpu":"2","memory":"2Gi"}}}]}})")
                                    .dump());
-  const api::Pod pod = api::DecodePod(document->Root());
+  const api::Pod pod = jobs::DecodePod(document->Root());
   EXPECT_EQ(api::ToString(pod.Charge()), "cpu 4, memory 3Gi");
   EXPECT_EQ(pod.resizing->answer, api::ResizeAnswer::kNone) << "that answer was to an earlier size";
 }

@@ -2,6 +2,7 @@
 
 #include "api/names.h"
 #include "control/cached_job.h"
+#include "jobs/apache_application/integration.h"
 #include "tests/unit/hooks/reviews.h"
 
 namespace hooks_test {
@@ -28,7 +29,7 @@ class Tolerations : public testing::Test {
   }
   api::Job Decoded() {
     return *control::DecodeCachedJob(api::JsonDocument::Parse(job.dump())->Root(),
-                                     api::JobKind::kApplication)
+                                     apache_application::kKind)
                 .job;
   }
   void Edit(JobEdit edit) {

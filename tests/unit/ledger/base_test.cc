@@ -1,4 +1,5 @@
 #include "api/names.h"
+#include "jobs/apache_cluster/integration.h"
 #include "tests/unit/ledger/scene.h"
 
 namespace ledger_test {
@@ -23,28 +24,28 @@ Scene Pending() {
 TEST(Base, NothingStartsOnAReservationAlone) {
   Scene scene = Pending();
   sim::Reserve(scene.workloads["base"], "a", scene.now);
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
   scene.workloads["base"].Set("Admitted", true, "Admitted", "", scene.now);
-  EXPECT_THAT(scene.Settle(), ElementsAre("release driver", "status base"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("release driver", "status base"));
 }
 
 TEST(Base, AnEditReplacesItOnlyWhileItWaits) {
   Scene waiting = Pending();
   waiting.plan.executors.count = 1;
-  EXPECT_THAT(waiting.Settle(), ElementsAre("delete base"));
+  EXPECT_THAT(waiting.Reconcile(), ElementsAre("delete base"));
   Scene running(Mode::kFixed, 2);
   running.plan.executors.count = 1;
-  EXPECT_THAT(running.Settle(), IsEmpty());
+  EXPECT_THAT(running.Reconcile(), IsEmpty());
 }
 
 TEST(Base, AMissingClassOrQueueIsNamed) {
   Scene scene = Pending();
-  scene.catalog.local_queues.clear();
-  scene.Settle();
+  scene.queue_config.local_queues.clear();
+  scene.Reconcile();
   EXPECT_THAT(scene.outcome().report.why, HasSubstr("\"batch\""));
   scene.workloads.clear();
   scene.job.labels[names::kPriorityClassLabel] = "urgent";
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
   EXPECT_THAT(scene.outcome().report.why, HasSubstr("\"urgent\""));
 }
 
@@ -52,7 +53,7 @@ TEST(Base, ItsNameFitsALabelValue) {
   Scene scene = Pending();
   scene.workloads.clear();
   scene.job.meta.name = std::string(30, 'a') + "." + std::string(32, 'b');
-  scene.Settle();
+  scene.Reconcile();
   EXPECT_LE(scene.Written().meta.name.size(), 63U);
   EXPECT_THAT(scene.Written().meta.name, testing::Not(HasSubstr(".-")));
 }
@@ -62,7 +63,7 @@ TEST(Base, AConflictEndsIt) {
   scene.GateDriver();
   scene.workloads["base"].Find(api::Role::kExecutor)->updates = {
       {.node_selector = {{"zone", "b"}}}};
-  EXPECT_THAT(scene.Settle(), ElementsAre("status base"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("status base"));
   EXPECT_EQ(scene.Written().Find("Finished")->reason, "FailedToStart");
   EXPECT_THAT(scene.outcome().report.why, HasSubstr("zone"));
 }
@@ -75,7 +76,7 @@ TEST(Readiness, GoesThroughAllFourReasons) {
   std::vector<std::string> reasons;
   for (const bool ready : {false, true, false, true}) {
     scene.pods["e1"].ready = ready;
-    scene.Settle();
+    scene.Reconcile();
     reasons.push_back(scene.Written().Find("PodsReady")->reason);
     scene.ApplyToWorkloads();
   }
@@ -87,13 +88,13 @@ TEST(Readiness, NeverWaitsForMoreThanTheDriverAsksFor) {
   scene.workloads["base"].annotations[names::kReadyExecutorsAnnotation] = "3";
   scene.pods["driver"].asks_for = 1;
   scene.AddRunning();
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
 }
 
 TEST(Readiness, IsLostWhileExecutorsWaitAndNoneIsOut) {
   Scene scene;
   scene.AddGated(4);
-  EXPECT_THAT(scene.Settle(), ElementsAre("create 1x4", "status base"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("create 1x4", "status base"));
   EXPECT_FALSE(scene.Written().Is("PodsReady"));
 }
 
@@ -105,13 +106,13 @@ TEST(Readiness, ADriverThatLacksNothingIsReadyAfterAMinuteAndStaysSo) {
   scene.AddRunning().ready = false;
   EXPECT_THAT(scene.After(1s), IsEmpty());
   scene.pods.erase("e1");
-  ASSERT_THAT(scene.Settle(), ElementsAre("status base"));
+  ASSERT_THAT(scene.Reconcile(), ElementsAre("status base"));
   EXPECT_TRUE(scene.Written().Is("PodsReady"));
 
   Scene shrunk(Mode::kFixed, 2);
   shrunk.workloads["base"].annotations[names::kReadyExecutorsAnnotation] = "2";
   shrunk.AddRunning().phase = api::Phase::kSucceeded;
-  EXPECT_THAT(shrunk.Settle(), IsEmpty());
+  EXPECT_THAT(shrunk.Reconcile(), IsEmpty());
 }
 
 TEST(Base, LosesTheAdmissionGatesThatItsJobHasLostAndGainsNone) {
@@ -128,7 +129,7 @@ TEST(Base, LosesTheAdmissionGatesThatItsJobHasLostAndGainsNone) {
     Scene scene = Pending();
     scene.workloads["base"].annotations[names::kAdmissionGatedByAnnotation] = "a.io/one,b.io/two";
     scene.job.annotations[names::kAdmissionGatedByAnnotation] = each.on_job;
-    ASSERT_EQ(scene.Settle().size(), each.written ? 1U : 0U);
+    ASSERT_EQ(scene.Reconcile().size(), each.written ? 1U : 0U);
     if (each.written) {
       EXPECT_EQ(scene.Written().Annotation(names::kAdmissionGatedByAnnotation), *each.written);
     }
@@ -138,32 +139,32 @@ TEST(Base, LosesTheAdmissionGatesThatItsJobHasLostAndGainsNone) {
 TEST(Eviction, TheEndIsHeldBeforeTheDriverGoesAndARestartIsLentAfter) {
   Scene scene;
   scene.Evict("base");
-  EXPECT_THAT(scene.Settle(), ElementsAre("hold etl"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("hold etl"));
   scene.ApplyToJob();
-  EXPECT_THAT(scene.Settle(), ElementsAre("delete driver"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("delete driver"));
   scene.pods["driver"].meta.terminating = true;
-  EXPECT_THAT(scene.Settle(), ElementsAre("lend etl"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("lend etl"));
   scene.ApplyToJob();
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
   scene.job.edits.restart_taken = true;
-  EXPECT_THAT(scene.Settle(), ElementsAre("end eviction etl"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("end eviction etl"));
 }
 
 TEST(Eviction, ADriverThatHasEndedByItselfGetsNoRestart) {
   Scene scene;
   scene.Evict("base");
-  scene.Settle();
+  scene.Reconcile();
   scene.ApplyToJob();
   scene.pods["driver"].exited = true;
-  EXPECT_THAT(scene.Settle(), ElementsAre("end eviction etl"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("end eviction etl"));
   scene.ApplyToJob();
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
 }
 
 TEST(Eviction, AJobThatCannotBeWrittenStillGivesUpItsQuota) {
   Scene scene;
   scene.Evict("base");
-  scene.Settle();
+  scene.Reconcile();
   EXPECT_THAT(scene.After(59s), Contains("hold etl"));
   EXPECT_THAT(scene.After(1s), Contains("delete driver"));
 }
@@ -173,13 +174,13 @@ TEST(Start, IsTimedOutByTheOperatorOrElseByUs) {
   scene.job.start_timeout = 5min;
   scene.pods["driver"].phase = api::Phase::kPending;
   scene.pods["driver"].waits_for = "ImagePullBackOff";
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
   EXPECT_THAT(scene.outcome().report.why, HasSubstr("ImagePullBackOff"));
   EXPECT_THAT(scene.After(5min), ElementsAre("time out etl"));
   scene.ApplyToJob();
   EXPECT_THAT(scene.After(1min), ElementsAre("delete driver"));
   scene.pods.clear();
-  EXPECT_THAT(scene.Settle(), Contains("end timeout etl"));
+  EXPECT_THAT(scene.Reconcile(), Contains("end timeout etl"));
 }
 
 TEST(Ending, APodLongPastItsGracePeriodCountsAsGone) {
@@ -188,7 +189,7 @@ TEST(Ending, APodLongPastItsGracePeriodCountsAsGone) {
   api::Pod& pod = scene.AddRunning();
   pod.meta.terminating = true;
   pod.lost_at = scene.now + 500ms;
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
   EXPECT_EQ(scene.outcome().wake, pod.lost_at);
   ASSERT_THAT(scene.After(500ms), ElementsAre("status base"));
   EXPECT_TRUE(scene.Written().Finished());
@@ -224,14 +225,14 @@ TEST(Eviction, TheQuotaGoesOnlyAfterThePods) {
   scene.AddRunning();
   scene.Evict("base");
   scene.job.stopping = true;
-  EXPECT_THAT(scene.Settle(), ElementsAre("delete driver", "delete e1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("delete driver", "delete e1"));
   scene.pods.erase("driver");
   scene.pods["e1"].meta.terminating = true;
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
   EXPECT_THAT(scene.After(1s), ElementsAre("status base"));
   EXPECT_EQ(sim::HeldBy(scene.Written()), 1);
   scene.pods.clear();
-  EXPECT_THAT(scene.Settle(), ElementsAre("status base"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("status base"));
   EXPECT_TRUE(scene.Written().Finished());
 }
 
@@ -239,7 +240,7 @@ TEST(Eviction, SuspendsWhereItCanAndLendsARestartIfTheOperatorIgnoresThat) {
   Scene scene;
   scene.can_suspend = true;
   scene.Evict("base");
-  EXPECT_THAT(scene.Settle(), ElementsAre("suspend etl"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("suspend etl"));
   scene.job.suspended = true;
   scene.AddRunning();
   EXPECT_THAT(scene.After(9s), IsEmpty());
@@ -248,20 +249,20 @@ TEST(Eviction, SuspendsWhereItCanAndLendsARestartIfTheOperatorIgnoresThat) {
 
 TEST(Eviction, TheOperatorsBaseIsLeftToTheOperator) {
   Scene scene;
-  scene.workloads["base"].part = api::Part::kOperatorBase;
+  scene.workloads["base"].role = api::WorkloadRole::kOperatorBase;
   scene.Evict("base");
   scene.AddGated();
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
 }
 
 TEST(Succession, ADeactivatedBaseHoldsBackTheNextAttempt) {
   Scene scene = Pending();
   scene.workloads["base"].active = false;
   scene.pods["driver"].meta.uid = "second";
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
   EXPECT_THAT(scene.outcome().report.why, HasSubstr("deactivated"));
   scene.workloads["base"].active = true;
-  EXPECT_THAT(scene.Settle(), testing::UnorderedElementsAre("status base", "create 2x1"));
+  EXPECT_THAT(scene.Reconcile(), testing::UnorderedElementsAre("status base", "create 2x1"));
 }
 
 TEST(Succession, TheNextAttemptServesOutTheBackoff) {
@@ -273,13 +274,13 @@ TEST(Succession, TheNextAttemptServesOutTheBackoff) {
   old.requeues = 2;
   old.requeue_at = scene.now + 2min;
   scene.pods["driver"].meta.uid = "second";
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
   EXPECT_THAT(scene.After(2min), ElementsAre("create 2x1"));
   scene.ApplyToWorkloads();
-  EXPECT_THAT(scene.Settle(), ElementsAre("status 1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("status 1"));
   EXPECT_EQ(scene.Written().requeues, 2);
   scene.ApplyToWorkloads();
-  EXPECT_THAT(scene.Settle(), ElementsAre("delete base"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("delete base"));
 }
 
 TEST(Ending, EachGrantGoesBackAsItsPodsGo) {
@@ -288,25 +289,25 @@ TEST(Ending, EachGrantGoesBackAsItsPodsGo) {
   scene.AddRunning();
   scene.AddGated();
   scene.pods["driver"].phase = api::Phase::kSucceeded;
-  EXPECT_THAT(scene.Settle(), ElementsAre("delete 1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("delete 1"));
   scene.workloads.erase("1");
   EXPECT_THAT(scene.After(10s), ElementsAre("delete e1", "status base"));
   EXPECT_EQ(sim::HeldBy(scene.Written()), 1);
   scene.pods.erase("e1");
-  EXPECT_THAT(scene.Settle(), ElementsAre("status base"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("status base"));
   EXPECT_EQ(scene.Written().Find("Finished")->reason, "Succeeded");
 }
 
 TEST(Ending, ADeletedJobsPodsAreStoppedUnlessTheyWereOrphaned) {
   Scene scene;
   scene.job_is_gone = true;
-  EXPECT_THAT(scene.Settle(), ElementsAre("delete driver"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("delete driver"));
   scene.pods["driver"].owner_uid = {};
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
 }
 
 Scene OrphanedCluster(const std::string& finish_reason) {
-  Scene scene(quota::Mode::kElastic, 1, api::JobKind::kCluster);
+  Scene scene(quota::Mode::kElastic, 1, apache_cluster::kKind);
   scene.GateDriver();
   scene.job_is_gone = true;
   api::Workload& base = scene.workloads["base"];
@@ -317,18 +318,18 @@ Scene OrphanedCluster(const std::string& finish_reason) {
 }
 
 TEST(Ending, AnOrphanWhoseSliceHasNoSuccessorGetsANewBase) {
-  EXPECT_THAT(OrphanedCluster("WorkloadSliceReplaced").Settle(), ElementsAre("create 1x1"));
+  EXPECT_THAT(OrphanedCluster("WorkloadSliceReplaced").Reconcile(), ElementsAre("create 1x1"));
 }
 
 TEST(Ending, AnOrphanedMasterIsNotDeletedOnlyToBeMadeAgain) {
   Scene scene = OrphanedCluster("FailedToStart");
-  scene.Settle();
+  scene.Reconcile();
   EXPECT_THAT(scene.After(1h), IsEmpty());
 }
 
 TEST(Ending, AnOrphansNewBaseKeepsToTheFlavorOfItsPods) {
   Scene scene = OrphanedCluster("OwnerNotFound");
-  ASSERT_THAT(scene.Settle(), ElementsAre("create 1x1"));
+  ASSERT_THAT(scene.Reconcile(), ElementsAre("create 1x1"));
   for (const api::PodSet& pod_set : scene.Written().pod_sets) {
     EXPECT_EQ(pod_set.sized->shape.node_selector, (api::StringMap{{"zone", "a"}}));
   }
@@ -340,7 +341,7 @@ TEST(Ending, ADriverThatSlippedMovesFromItsEvictedIncrementToTheBase) {
   scene.pods["driver"].unplaced = true;
   scene.AddAdmitted(1).pod_sets.front().name = "driver";
   scene.Evict("1");
-  EXPECT_THAT(scene.Settle(), testing::UnorderedElementsAre("release driver", "delete 1"));
+  EXPECT_THAT(scene.Reconcile(), testing::UnorderedElementsAre("release driver", "delete 1"));
 }
 
 TEST(Ending, AnEvictedIncrementDoesNotWaitForAPodThatSlipped) {
@@ -349,7 +350,7 @@ TEST(Ending, AnEvictedIncrementDoesNotWaitForAPodThatSlipped) {
   scene.AddRunning().pool = {};
   scene.AddAdmitted(1);
   scene.Evict("1");
-  EXPECT_THAT(scene.Settle(), testing::UnorderedElementsAre("delete 1", "create 1x1"));
+  EXPECT_THAT(scene.Reconcile(), testing::UnorderedElementsAre("delete 1", "create 1x1"));
 }
 
 TEST(Ending, ADriverOnAnotherFlavorThanItsBaseVacatesItsEvictedIncrement) {
@@ -361,13 +362,13 @@ TEST(Ending, ADriverOnAnotherFlavorThanItsBaseVacatesItsEvictedIncrement) {
   driver.pool = scene.workloads["base"].attempt + "-elsewhere";
   scene.AddAdmitted(1, 1, "b").pod_sets.front().name = "driver";
   scene.Evict("1");
-  EXPECT_THAT(scene.Settle(), Contains("hold etl"));
+  EXPECT_THAT(scene.Reconcile(), Contains("hold etl"));
 }
 
 TEST(Ending, ADriverThatSlippedIsReportedAndNeverDeleted) {
   Scene scene = Pending();
   scene.pods["driver"].gated = nullptr;
-  scene.Settle();
+  scene.Reconcile();
   EXPECT_THAT(scene.After(1h), IsEmpty());
   EXPECT_THAT(scene.Reasons(), Contains("Overdraft"));
 }

@@ -1,4 +1,5 @@
 #include "api/names.h"
+#include "jobs/apache_cluster/integration.h"
 #include "tests/unit/ledger/scene.h"
 
 namespace ledger_test {
@@ -14,7 +15,7 @@ using testing::UnorderedElementsAre;
 TEST(Growth, ReleasesWhatFitsAndAsksForOneSmallIncrement) {
   Scene scene;
   for (int i = 0; i < 45; ++i) scene.AddGated();
-  EXPECT_THAT(scene.Settle(), ElementsAre("release e1", "create 10x1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("release e1", "create 10x1"));
   EXPECT_EQ(scene.Written().priority, api::Priority{.value = scene.settings.increment_priority});
   EXPECT_EQ(scene.Written().pod_sets[0].sized->shape.node_selector,
             (api::StringMap{{"zone", "a"}}));
@@ -24,15 +25,15 @@ TEST(Growth, ThePendingIncrementFollowsDemand) {
   Scene scene;
   scene.AddRunning();
   for (int i = 0; i < 3; ++i) scene.AddGated();
-  scene.Settle();
+  scene.Reconcile();
   scene.ApplyToWorkloads();
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
   scene.pods.erase("e4");
-  EXPECT_THAT(scene.Settle(), ElementsAre("edit 1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("edit 1"));
   EXPECT_EQ(scene.Written().pod_sets[0].count, 2);
   scene.pods.erase("e3");
   scene.pods.erase("e2");
-  EXPECT_THAT(scene.Settle(), ElementsAre("delete 1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("delete 1"));
 }
 
 TEST(Growth, EachShapeHasItsOwnRequest) {
@@ -41,7 +42,7 @@ TEST(Growth, EachShapeHasItsOwnRequest) {
   scene.AddGated(1);
   scene.AddGated(4);
   scene.AddGated(4);
-  EXPECT_THAT(scene.Settle(), ElementsAre("create 1x1", "create 2x4"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("create 1x1", "create 2x4"));
 }
 
 TEST(Growth, SpareRoomGoesBackAfterTheLingerNewestFirst) {
@@ -49,7 +50,7 @@ TEST(Growth, SpareRoomGoesBackAfterTheLingerNewestFirst) {
   scene.AddAdmitted(4);
   scene.AddAdmitted(2);
   for (int i = 0; i < 4; ++i) scene.AddRunning();
-  EXPECT_THAT(scene.Settle(), IsEmpty());
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
   EXPECT_EQ(scene.outcome().wake, scene.now + 5s);
   EXPECT_THAT(scene.After(5s), ElementsAre("delete 2", "status 1"));
   EXPECT_EQ(scene.Written().pod_sets[0].Held(), 3);
@@ -59,7 +60,7 @@ TEST(Growth, APartialGrantIsReclaimedAgainstItsSpecCount) {
   Scene scene;
   scene.AddAdmitted(100).pod_sets[0].assignment->count = 5;
   for (int i = 0; i < 4; ++i) scene.AddRunning();
-  scene.Settle();
+  scene.Reconcile();
   scene.After(5s);
   EXPECT_EQ(scene.Written().pod_sets[0].reclaimable, 97);
 }
@@ -70,9 +71,9 @@ TEST(Growth, AReplacementTakesSpareRoomButNotThatOfAPodStillGoing) {
   scene.AddRunning();
   scene.AddRunning().meta.terminating = true;
   scene.AddGated();
-  EXPECT_THAT(scene.Settle(), ElementsAre("create 1x1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("create 1x1"));
   scene.pods.erase("e2");
-  EXPECT_THAT(scene.Settle(), ElementsAre("release e3"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("release e3"));
 }
 
 TEST(Growth, ASmallExecutorLeavesALargeGrantFreeToGoBack) {
@@ -80,17 +81,17 @@ TEST(Growth, ASmallExecutorLeavesALargeGrantFreeToGoBack) {
   scene.AddRunning();
   scene.AddAdmitted(1, 8);
   scene.AddGated();
-  EXPECT_THAT(scene.Settle(), ElementsAre("create 1x1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("create 1x1"));
 }
 
 TEST(Growth, OtherModesGrowInSizeButNeverInNumber) {
   for (const Mode mode : {Mode::kFixed, Mode::kReserveMax}) {
     Scene more(mode, 2);
     for (int i = 0; i < 3; ++i) more.AddGated();
-    EXPECT_THAT(more.Settle(), ElementsAre("release e1", "release e2"));
+    EXPECT_THAT(more.Reconcile(), ElementsAre("release e1", "release e2"));
     Scene larger(mode, 2);
     for (int i = 0; i < 3; ++i) larger.AddGated(2);
-    EXPECT_THAT(larger.Settle(), ElementsAre("release e1", "create 1x2"));
+    EXPECT_THAT(larger.Reconcile(), ElementsAre("release e1", "create 1x2"));
   }
 }
 
@@ -101,42 +102,43 @@ TEST(Growth, AnEvictedIncrementCostsTheCheapestExecutorsAndIsKeptUntilTheyAreGon
   for (int i = 0; i < 4; ++i) scene.AddRunning();
   scene.pods["e1"].phase = api::Phase::kPending;
   scene.Evict("2");
-  EXPECT_THAT(scene.Settle(), UnorderedElementsAre("delete e1", "delete e4"));
+  EXPECT_THAT(scene.Reconcile(), UnorderedElementsAre("delete e1", "delete e4"));
   scene.pods.erase("e1");
   scene.pods["e4"].meta.terminating = true;
   EXPECT_THAT(scene.After(1min), ElementsAre("status 2"));
   EXPECT_EQ(sim::HeldBy(scene.Written()), 1);
   EXPECT_EQ(scene.outcome().report.overdraft, 0);
   scene.pods.erase("e4");
-  EXPECT_THAT(scene.Settle(), ElementsAre("delete 2"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("delete 2"));
 }
 
 TEST(Growth, AClusterLosesItsHighestOrdinals) {
-  Scene scene(Mode::kElastic, 1, api::JobKind::kCluster);
+  Scene scene(Mode::kElastic, 1, apache_cluster::kKind);
   scene.AddAdmitted(1);
   scene.AddRunning().phase = api::Phase::kPending;
   scene.AddRunning();
   scene.Evict("1");
-  EXPECT_THAT(scene.Settle(), ElementsAre("delete e2"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("delete e2"));
 }
 
 TEST(Growth, AGrantOnAnotherFlavorIsUsedIfThePodsCanRunThere) {
   Scene scene;
-  scene.catalog.flavors["b"] = {};
+  scene.queue_config.flavors["b"] = {};
   scene.AddRunning();
   scene.AddGated();
   api::Workload& increment = scene.AddAdmitted(1, 1, "b");
   api::PodShape shape = increment.pod_sets[0].sized->shape;
   shape.node_selector["zone"] = "a";
   increment.pod_sets[0].sized = api::Share(shape);
-  EXPECT_THAT(scene.Settle(), ElementsAre("release e2"));
-  scene.catalog.flavors["b"].node_selector["zone"] = "b";
-  EXPECT_THAT(scene.Settle(), ElementsAre("delete 1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("release e2"));
+  scene.queue_config.flavors["b"].node_selector["zone"] = "b";
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("delete 1"));
 }
 
 TEST(Growth, AnIncrementRulesOutFlavorsWithOtherKeysInEachOfItsTerms) {
   Scene scene;
-  scene.catalog = sim::MakeCatalog({{"a", 8}, {"b", 8}, {"c", 8}}, {{"c", {{"disk", "ssd"}}}});
+  scene.queue_config =
+      sim::MakeQueueConfig({{"a", 8}, {"b", 8}, {"c", 8}}, {{"c", {{"disk", "ssd"}}}});
   scene.AddRunning();
   api::PodShape shape = sim::Shape(1)->shape;
   const auto affinity = [](std::string_view terms) {
@@ -146,7 +148,7 @@ TEST(Growth, AnIncrementRulesOutFlavorsWithOtherKeysInEachOfItsTerms) {
   shape.placement["affinity"] =
       affinity(R"({"matchExpressions":[{"key":"k","operator":"Exists"}]},{})");
   scene.AddGated().sized = api::Share(shape);
-  ASSERT_THAT(scene.Settle(), ElementsAre("create 1x1"));
+  ASSERT_THAT(scene.Reconcile(), ElementsAre("create 1x1"));
   const std::string avoid = R"({"key":"disk","operator":"NotIn","values":["ssd"]})";
   EXPECT_EQ(scene.Written().pod_sets[0].sized->shape.placement.at("affinity"),
             affinity(R"({"matchExpressions":[{"key":"k","operator":"Exists"},)" + avoid +
@@ -158,7 +160,7 @@ TEST(Growth, APodThatCannotBeWrittenGoesLast) {
   scene.AddGated();
   scene.AddGated();
   scene.refused = {"e1"};
-  EXPECT_THAT(scene.Settle(), Contains("release e2"));
+  EXPECT_THAT(scene.Reconcile(), Contains("release e2"));
 }
 
 TEST(Growth, AFewOldExecutorsAreReplacedToProveDemand) {
@@ -166,7 +168,7 @@ TEST(Growth, AFewOldExecutorsAreReplacedToProveDemand) {
   scene.workloads["base"].annotations[names::kWriteOffAnnotation] = "60";
   scene.AddRunning();
   for (int i = 0; i < 15; ++i) scene.AddGated();
-  scene.Settle();
+  scene.Reconcile();
   scene.ApplyToWorkloads();
   EXPECT_THAT(scene.After(60s),
               testing::AllOf(testing::SizeIs(10), testing::Each(testing::StartsWith("delete e"))));
@@ -188,10 +190,10 @@ TEST(Growth, HeldBackItReturnsSpareRoomInsteadOfReusingIt) {
   scene.AddRunning();
   scene.AddAdmitted(1);
   scene.AddGated();
-  EXPECT_THAT(scene.Settle(), ElementsAre("delete 1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("delete 1"));
   EXPECT_THAT(scene.outcome().report.why, HasSubstr("held back"));
   scene.starved = {{sim::kQueue, "b", api::kCpu}, {sim::kQueue, "a", "nvidia.com/gpu"}};
-  EXPECT_THAT(scene.Settle(), ElementsAre("release e2"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("release e2"));
 }
 
 TEST(Growth, ALongGatedExecutorIsReplacedOnceThereIsRoom) {
@@ -199,23 +201,23 @@ TEST(Growth, ALongGatedExecutorIsReplacedOnceThereIsRoom) {
   scene.workloads["base"].annotations[names::kWriteOffAnnotation] = "60";
   scene.AddRunning();
   scene.AddGated();
-  EXPECT_THAT(scene.Settle(), ElementsAre("create 1x1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("create 1x1"));
   scene.pods.erase("e1");
   EXPECT_THAT(scene.After(60s), ElementsAre("delete e2"));
   scene.pods.erase("e2");
   scene.AddGated().meta.created -= 1h;  // A clock that is off must not cause a loop.
-  EXPECT_THAT(scene.Settle(), ElementsAre("release e3"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("release e3"));
 }
 
 TEST(Overdraft, APodThatSlippedIsChargedOrRemoved) {
   Scene scene;
   scene.AddRunning().pool = {};
-  EXPECT_THAT(scene.Settle(), ElementsAre("release e1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("release e1"));
 
   scene.pods.erase("e1");
   scene.AddRunning();
   scene.AddRunning().pool = {};
-  EXPECT_THAT(scene.Settle(), ElementsAre("create 1x1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("create 1x1"));
   scene.ApplyToWorkloads();
   EXPECT_THAT(scene.After(59s), IsEmpty());
   EXPECT_THAT(scene.Reasons(), Contains("Overdraft"));
@@ -229,7 +231,7 @@ TEST(Slices, GrowByASuccessorWithTheTotalAndShrinkInPlace) {
   scene.AddRunning();
   scene.AddGated();
   scene.AddGated();
-  EXPECT_THAT(scene.Settle(), ElementsAre("create 3x1"));
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("create 3x1"));
   EXPECT_EQ(scene.Written().Annotation(names::kSliceReplacesAnnotation), "team/base");
   EXPECT_THAT(scene.Written().meta.name, HasSubstr("-e3-"));
 
@@ -237,7 +239,7 @@ TEST(Slices, GrowByASuccessorWithTheTotalAndShrinkInPlace) {
   scene.pods.erase("e3");
   api::PodSet& executors = *scene.workloads["base"].Find(api::Role::kExecutor);
   executors.count = executors.assignment->count = 3;
-  scene.Settle();
+  scene.Reconcile();
   EXPECT_THAT(scene.After(5s), ElementsAre("edit base"));
   EXPECT_EQ(scene.Written().Find(api::Role::kExecutor)->count, 1);
 }

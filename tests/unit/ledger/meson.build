@@ -6,6 +6,6 @@ sources = files(
   'scene.cc',
   'simulation_test.cc',
   'stored_format_test.cc',
-  'wishes_test.cc',
+  'resize_test.cc',
 )
 needs = [simulation_dep]

@@ -25,35 +25,35 @@ TEST(FindStarved, FindsWhereOnlyIncrementsKeepALongWaitingJobOut) {
     Scene scene;
     scene.AddAdmitted(4);
     api::Workload& waiting = scene.AddPending(each.cpus);
-    waiting.part = api::Part::kForeign;
+    waiting.role = api::WorkloadRole::kForeign;
     waiting.queue = sim::kQueue;
     waiting.Set("QuotaReserved", false, "Pending", "", scene.now - each.waited);
     std::vector<quota::WorkloadPtr> all;
     all.reserve(scene.workloads.size());
     for (const auto& [name, workload] : scene.workloads)
       all.push_back(std::make_shared<const api::Workload>(workload));
-    EXPECT_EQ(quota::FindStarved(sim::MakeCatalog({{"a", 8}, {"b", 1}}), all, scene.now - 30s),
+    EXPECT_EQ(quota::FindStarved(sim::MakeQueueConfig({{"a", 8}, {"b", 1}}), all, scene.now - 30s),
               (each.starved ? quota::Starved{{sim::kQueue, "a", api::kCpu}} : quota::Starved()));
   }
 }
 
 TEST(ResolvePriority, FollowsKueuesOrder) {
-  api::Catalog catalog = sim::MakeCatalog({});
+  api::QueueConfig queue_config = sim::MakeQueueConfig({});
   api::Job job;
   const auto resolve = [&](const char* driver, const char* executor) {
-    return quota::ResolvePriority(catalog, job,
+    return quota::ResolvePriority(queue_config, job,
                                   {{.sized = api::Share({.priority_class = driver})},
                                    {.sized = api::Share({.priority_class = executor})}})
         .value()
         .value;
   };
   EXPECT_EQ(resolve("", ""), 0);
-  catalog.priority_classes = {
+  queue_config.priority_classes = {
       {"usual", {.value = 1, .global_default = true}}, {"a", {.value = 2}}, {"b", {.value = 3}}};
   EXPECT_EQ(resolve("", ""), 1);
   EXPECT_EQ(resolve("usual", "b"), 3);
   EXPECT_EQ(resolve("a", "b"), 2);
-  catalog.workload_priority_classes["default"] = {.value = 7};
+  queue_config.workload_priority_classes["default"] = {.value = 7};
   EXPECT_EQ(resolve("a", "b"), 7);
   job.labels[names::kPriorityClassLabel] = "high";
   EXPECT_EQ(resolve("a", "b"), 100);

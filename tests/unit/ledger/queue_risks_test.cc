@@ -11,8 +11,10 @@ using testing::IsEmpty;
 
 TEST(QueueRisks, NameThePolicyAndTheFix) {
   Scene scene;
-  const auto risks = [&scene] { return quota::QueueRisks(scene.catalog, scene.job, scene.plan); };
-  api::QueuePolicy& policy = scene.catalog.cluster_queues[sim::kQueue];
+  const auto risks = [&scene] {
+    return quota::QueueRisks(scene.queue_config, scene.job, scene.plan);
+  };
+  api::QueuePolicy& policy = scene.queue_config.cluster_queues[sim::kQueue];
   EXPECT_THAT(risks(), IsEmpty());
   policy.within_queue = "LowerPriority";
   EXPECT_THAT(risks(), IsEmpty());
@@ -24,8 +26,8 @@ TEST(QueueRisks, NameThePolicyAndTheFix) {
 class Obstacles : public testing::Test {
  protected:
   Obstacles() {
-    catalog.local_queues["team/batch"] = {.cluster_queue = "own"};
-    catalog.cluster_queues["own"] = Policy(16);
+    queue_config.local_queues["team/batch"] = {.cluster_queue = "own"};
+    queue_config.cluster_queues["own"] = Policy(16);
   }
 
   static api::QueuePolicy Policy(std::int64_t cpus, std::string cohort = "all") {
@@ -34,33 +36,34 @@ class Obstacles : public testing::Test {
   std::vector<std::string> Of(std::int32_t executors,
                               const api::Resources& each = {{api::kCpu, 1000}}) {
     const auto pod = api::Share({.containers = {{.requests = each}}});
-    return quota::FindObstacles(catalog, job, {.driver = {1, pod}, .executors = {executors, pod}});
+    return quota::FindObstacles(queue_config, job,
+                                {.driver = {1, pod}, .executors = {executors, pod}});
   }
 
-  api::Catalog catalog;
+  api::QueueConfig queue_config;
   api::Job job{.meta = {.ns = "team"}, .queue = "batch"};
 };
 
 TEST_F(Obstacles, TheCohortsWholeTreeBoundsTheBase) {
-  catalog.cluster_queues["peer"] = Policy(32);
-  catalog.cluster_queues["stranger"] = Policy(100, "other");
+  queue_config.cluster_queues["peer"] = Policy(32);
+  queue_config.cluster_queues["stranger"] = Policy(100, "other");
   EXPECT_THAT(Of(47), IsEmpty());
   EXPECT_THAT(Of(200), ElementsAre(HasSubstr("201 of at most 48")));
-  catalog.cohorts["all"] = {.parent = "root"};
-  catalog.cohorts["other"] = {.parent = "root"};
-  catalog.cohorts["root"] = Policy(2, "");
+  queue_config.cohorts["all"] = {.parent = "root"};
+  queue_config.cohorts["other"] = {.parent = "root"};
+  queue_config.cohorts["root"] = Policy(2, "");
   EXPECT_THAT(Of(200), ElementsAre(HasSubstr("201 of at most 150")));
-  catalog.cluster_queues["stranger"].lending_limit["default"] = {{api::kCpu, 10'000}};
+  queue_config.cluster_queues["stranger"].lending_limit["default"] = {{api::kCpu, 10'000}};
   EXPECT_THAT(Of(200), ElementsAre(HasSubstr("201 of at most 60")));
-  catalog.cluster_queues["own"].borrowing_limit["default"] = {{api::kCpu, 4000}};
+  queue_config.cluster_queues["own"].borrowing_limit["default"] = {{api::kCpu, 4000}};
   EXPECT_THAT(Of(200), ElementsAre(HasSubstr("201 of at most 20")));
 }
 
 TEST_F(Obstacles, NameWhatIsMissingAndTheNearestThatExists) {
   EXPECT_THAT(Of(1, {{"nvidia.com/gpu", 1}}),
               ElementsAre(HasSubstr("no quota for nvidia.com/gpu")));
-  catalog.workload_priority_classes["urgent"] = {};
-  catalog.local_queues["secret/bacth2"] = {};
+  queue_config.workload_priority_classes["urgent"] = {};
+  queue_config.local_queues["secret/bacth2"] = {};
   job.labels["kueue.x-k8s.io/priority-class"] = "urgnet";
   job.queue = "bacth";
   EXPECT_THAT(Of(1), ElementsAre(HasSubstr(R"(mean "batch"?)"), HasSubstr(R"(mean "urgent"?)")));

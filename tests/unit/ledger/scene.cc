@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "api/names.h"
+#include "jobs/apache_application/integration.h"
 #include "quota/pools.h"
 
 namespace ledger_test {
@@ -25,29 +26,30 @@ void Admit(api::Workload& workload, const std::string& flavor, api::Time now) {
 
 }  // namespace
 
-Scene::Scene(quota::Mode mode, int executors, api::JobKind kind)
+Scene::Scene(quota::Mode mode, int executors, const api::JobKind& kind)
     : job{.meta = {.ns = sim::kNamespace, .name = "etl", .uid = "job"},
-          .kind = kind,
+          .kind = &kind,
           .queue = sim::kQueue},
       plan(sim::MakePlan(mode, executors, 0)) {
   api::Pod& driver = pods["driver"] = sim::MakePod(job.Key(), api::Role::kDriver, "driver");
   driver.meta.uid = "driver";
-  if (kind == api::JobKind::kApplication) driver.owner_uid = "job";
-  Settle();
+  if (&kind == &apache_application::kKind) driver.owner_uid = "job";
+  Reconcile();
   api::Workload& base = workloads["base"] = Written();
   base.meta.name = "base";
   Admit(base, "a", now);
 
-  const quota::Snapshot snapshot{.catalog = std::make_shared<const api::Catalog>(catalog)};
+  const quota::Snapshot snapshot{.queue_config =
+                                     std::make_shared<const api::QueueConfig>(queue_config)};
   const quota::Attempt attempt{.id = base.attempt,
                                .base = std::make_shared<const api::Workload>(base)};
-  driver.pool = quota::Seat(snapshot, attempt, api::Role::kDriver).pools.at(0).name;
+  driver.pool = quota::AssignPods(snapshot, attempt, api::Role::kDriver).all.at(0).name;
   driver.gated = nullptr;
   driver.phase = api::Phase::kRunning;
   driver.ready = true;
   driver.ready_since = now;
   if (executors > 0)
-    executor_pool_ = quota::Seat(snapshot, attempt, api::Role::kExecutor).pools.at(0).name;
+    executor_pool_ = quota::AssignPods(snapshot, attempt, api::Role::kExecutor).all.at(0).name;
 }
 
 api::Pod& Scene::AddGated(int cpus) {
@@ -57,7 +59,7 @@ api::Pod& Scene::AddGated(int cpus) {
   pod.meta.created = now;
   pod.number = next_pod_;
   pod.sized = sim::Shape(cpus);
-  if (job.kind == api::JobKind::kApplication) pod.owner_uid = "driver";
+  if (job.kind == &apache_application::kKind) pod.owner_uid = "driver";
   return pod;
 }
 
@@ -74,13 +76,13 @@ api::Workload& Scene::AddPending(int count, int cpus) {
   const std::string name = std::to_string(++next_increment_);
   return workloads[name] = {
              .meta = {.ns = job.meta.ns, .name = name},
-             .part = api::Part::kIncrement,
+             .role = api::WorkloadRole::kIncrement,
              .job = job.Key(),
              .job_uid = "job",
              .owned = true,
              .attempt = workloads["base"].attempt,
              .finalizers = {names::kFinalizer},
-             .pod_sets = {{.name = std::string(api::RoleName(job.kind, api::Role::kExecutor)),
+             .pod_sets = {{.name = std::string(job.kind->RoleName(api::Role::kExecutor)),
                            .count = count,
                            .sized = sim::Shape(cpus)}}};
 }
@@ -111,9 +113,9 @@ void Scene::GateDriver() {
   workloads.at("base").Set("PodsReady", false, "WaitForStart", "", now);
 }
 
-std::vector<std::string> Scene::Settle() {
+std::vector<std::string> Scene::Reconcile() {
   quota::Snapshot snapshot{.key = job.Key(),
-                           .catalog = std::make_shared<const api::Catalog>(catalog),
+                           .queue_config = std::make_shared<const api::QueueConfig>(queue_config),
                            .settings = settings,
                            .starved = std::make_shared<const quota::Starved>(starved),
                            .can_suspend = can_suspend,
@@ -128,7 +130,7 @@ std::vector<std::string> Scene::Settle() {
   for (const auto& [name, workload] : workloads) {
     snapshot.workloads.push_back(std::make_shared<const api::Workload>(workload));
   }
-  outcome_ = quota::Settle(snapshot, outcome_.memory, now);
+  outcome_ = quota::Reconcile(snapshot, outcome_.memory, now);
 
   std::vector<std::string> actions;
   for (const quota::Action& action : outcome_.actions) {
@@ -145,7 +147,7 @@ std::vector<std::string> Scene::Settle() {
 
 std::vector<std::string> Scene::After(api::Duration wait) {
   now += wait;
-  return Settle();
+  return Reconcile();
 }
 
 void Scene::ApplyToWorkloads() {
@@ -174,9 +176,9 @@ const api::Workload& Scene::Written() const {
 std::vector<std::string> Scene::Reasons() const {
   std::vector<std::string> reasons;
   for (const quota::Action& action : outcome_.actions) {
-    if (action.note) reasons.push_back(action.note->reason);
+    if (action.event) reasons.push_back(action.event->reason);
   }
-  for (const quota::Note& note : outcome_.notes) reasons.push_back(note.reason);
+  for (const quota::Event& note : outcome_.events) reasons.push_back(note.reason);
   return reasons;
 }
 

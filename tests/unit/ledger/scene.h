@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "jobs/apache_application/integration.h"
 #include "tests/simulation/api_server.h"
 
 namespace ledger_test {
@@ -16,11 +17,11 @@ using namespace std::chrono_literals;
 class Scene {
  public:
   explicit Scene(quota::Mode mode = quota::Mode::kElastic, int executors = 1,
-                 api::JobKind kind = api::JobKind::kApplication);
+                 const api::JobKind& kind = apache_application::kKind);
 
   api::Time now = sim::kStart;
   api::Settings settings;
-  api::Catalog catalog = sim::MakeCatalog({{"a", 32}});
+  api::QueueConfig queue_config = sim::MakeQueueConfig({{"a", 32}});
   api::Job job;
   quota::Plan plan;
   bool job_is_gone = false;
@@ -39,8 +40,8 @@ class Scene {
   void Wish(const std::string& pod, int cpus);
   void GateDriver();
 
-  // Runs Settle. Each action reads like "release e1", "create 2x1" or "status base".
-  std::vector<std::string> Settle();
+  // Runs Reconcile. Each action reads like "release e1", "create 2x1" or "status base".
+  std::vector<std::string> Reconcile();
   std::vector<std::string> After(api::Duration wait);
   // Carries the last actions on Workloads over into the scene.
   void ApplyToWorkloads();

@@ -7,23 +7,23 @@ namespace {
 
 using testing::HasSubstr;
 
-std::string FirstFailure(int histories, const SettleFunction& settle) {
+std::string FirstFailure(int histories, const ReconcileFunction& reconcile) {
   for (int seed = 0; seed < histories; ++seed) {
-    if (auto failure = RunHistory(static_cast<std::uint64_t>(seed), settle)) return *failure;
+    if (auto failure = RunHistory(static_cast<std::uint64_t>(seed), reconcile)) return *failure;
   }
   return {};
 }
 
-// The real Settle, with `plant` let loose on each outcome.
-SettleFunction With(void (*plant)(const quota::Snapshot&, quota::Outcome&)) {
+// The real ledger, with `plant` let loose on each outcome.
+ReconcileFunction With(void (*plant)(const quota::Snapshot&, quota::Outcome&)) {
   return [plant](const quota::Snapshot& snapshot, quota::Memory memory, api::Time now) {
-    quota::Outcome outcome = quota::Settle(snapshot, std::move(memory), now);
+    quota::Outcome outcome = quota::Reconcile(snapshot, std::move(memory), now);
     plant(snapshot, outcome);
     return outcome;
   };
 }
 
-TEST(Simulation, KeepsEveryPromise) { EXPECT_EQ(FirstFailure(3000, quota::Settle), ""); }
+TEST(Simulation, KeepsEveryPromise) { EXPECT_EQ(FirstFailure(3000, quota::Reconcile), ""); }
 
 TEST(Simulation, CatchesAnEarlyRelease) {
   const auto release_all = [](const quota::Snapshot& snapshot, quota::Outcome& outcome) {
@@ -39,7 +39,7 @@ TEST(Simulation, CatchesAnEarlyRelease) {
 TEST(Simulation, CatchesQuotaFreedBeforeItsPodsAreGone) {
   const auto free_at_once = [](const quota::Snapshot& snapshot, quota::Outcome& outcome) {
     for (const quota::WorkloadPtr& workload : snapshot.workloads) {
-      if (workload->part != api::Part::kIncrement || !workload->Leaving()) continue;
+      if (workload->role != api::WorkloadRole::kIncrement || !workload->Leaving()) continue;
       outcome.actions.push_back({.change = workload->meta.terminating
                                                ? quota::Change(quota::DropFinalizer{workload})
                                                : quota::DeleteWorkload{workload}});
@@ -51,7 +51,7 @@ TEST(Simulation, CatchesQuotaFreedBeforeItsPodsAreGone) {
 TEST(Simulation, CatchesAForgottenIncrement) {
   const auto forget = [](const quota::Snapshot&, quota::Outcome& outcome) {
     std::erase_if(outcome.actions, [](const quota::Action& action) {
-      return action.note && action.note->reason == "QuotaReturned";
+      return action.event && action.event->reason == "QuotaReturned";
     });
   };
   EXPECT_THAT(FirstFailure(100, With(forget)), HasSubstr(": leak"));

@@ -8,10 +8,13 @@
 #include <vector>
 
 #include "api/resize.h"
-#include "quota/new_workload.h"
+#include "jobs/apache_application/integration.h"
+#include "jobs/apache_cluster/integration.h"
+#include "jobs/registry.h"
+#include "quota/base.h"
 #include "quota/pod_sets_hash.h"
 #include "quota/pools.h"
-#include "quota/settle.h"
+#include "quota/reconcile.h"
 
 namespace {
 
@@ -54,45 +57,46 @@ class StoredFormat : public testing::Test {
     return found;
   }
 
-  [[nodiscard]] std::shared_ptr<const api::Catalog> Catalog() const {
-    api::Catalog catalog;
+  [[nodiscard]] std::shared_ptr<const api::QueueConfig> QueueConfig() const {
+    api::QueueConfig queue_config;
     for (const Json each : All("ResourceFlavor")) {
-      catalog.flavors[Name(each)] = api::DecodeFlavor(each);
+      queue_config.flavors[Name(each)] = api::DecodeFlavor(each);
     }
     for (const Json each : All("ClusterQueue")) {
-      catalog.cluster_queues[Name(each)] = api::DecodeQueuePolicy(each);
+      queue_config.cluster_queues[Name(each)] = api::DecodeQueuePolicy(each);
     }
     for (const Json each : All("LocalQueue")) {
-      catalog.local_queues[each["metadata"]["namespace"].String() + "/" + Name(each)] =
+      queue_config.local_queues[each["metadata"]["namespace"].String() + "/" + Name(each)] =
           api::DecodeLocalQueue(each);
     }
-    return std::make_shared<const api::Catalog>(std::move(catalog));
+    return std::make_shared<const api::QueueConfig>(std::move(queue_config));
   }
 
   // As a new leader would see each job.
   [[nodiscard]] std::map<api::JobKey, quota::Snapshot> Snapshots() const {
     std::map<api::JobKey, quota::Snapshot> snapshots;
-    for (const api::JobKind kind : {api::JobKind::kApplication, api::JobKind::kCluster}) {
-      for (const Json object : All(api::KindName(kind))) {
-        const auto job = std::make_shared<const api::Job>(api::DecodeJob(object, kind));
+    for (const api::JobKind* each : jobs::Kinds()) {
+      const api::JobKind& kind = *each;
+      for (const Json object : All(kind.name)) {
+        const auto job = std::make_shared<const api::Job>(jobs::DecodeJob(object, kind));
         snapshots[job->Key()].job = job;
         snapshots[job->Key()].plan =
-            std::make_shared<const quota::Plan>(quota::MakePlan(object, kind));
+            std::make_shared<const quota::Plan>(jobs::MakePlan(object, kind));
       }
     }
     for (const Json object : All("Pod")) {
-      const auto pod = std::make_shared<const api::Pod>(api::DecodePod(object));
+      const auto pod = std::make_shared<const api::Pod>(jobs::DecodePod(object));
       snapshots[pod->Job()].pods.push_back(pod);
     }
     for (const Json object : All("Workload")) {
-      const auto workload = std::make_shared<const api::Workload>(api::DecodeWorkload(object));
+      const auto workload = std::make_shared<const api::Workload>(jobs::DecodeWorkload(object));
       snapshots[workload->job].workloads.push_back(workload);
     }
     const auto parsed = api::ParseSettings(All("ConfigMap").at(0)["data"].Strings(), {});
     EXPECT_TRUE(parsed.problems.empty());
     for (auto& [key, snapshot] : snapshots) {
       snapshot.key = key;
-      snapshot.catalog = Catalog();
+      snapshot.queue_config = QueueConfig();
       snapshot.settings = parsed.settings;
     }
     return snapshots;
@@ -109,7 +113,7 @@ TEST_F(StoredFormat, JobsAreStillMarkedAndCanBePlanned) {
     ASSERT_EQ(snapshot.job == nullptr, key.name == "orphan");
     if (!snapshot.job) continue;
     EXPECT_TRUE(snapshot.job->marked);
-    EXPECT_NE(snapshot.catalog->FindPolicy(key.ns, snapshot.job->queue), nullptr);
+    EXPECT_NE(snapshot.queue_config->FindPolicy(key.ns, snapshot.job->queue), nullptr);
     EXPECT_TRUE(snapshot.plan->errors.empty());
   }
 }
@@ -117,9 +121,9 @@ TEST_F(StoredFormat, JobsAreStillMarkedAndCanBePlanned) {
 TEST_F(StoredFormat, PodsDecodeWhole) {
   for (const Json object : All("Pod")) {
     SCOPED_TRACE(Name(object));
-    const api::Pod pod = api::DecodePod(object);
+    const api::Pod pod = jobs::DecodePod(object);
     EXPECT_TRUE(pod.queued);
-    EXPECT_EQ(api::RoleName(pod.job_kind, pod.role), Label(object, "spark-role"));
+    EXPECT_EQ(pod.job_kind->RoleName(pod.role), Label(object, "spark-role"));
     EXPECT_EQ(pod.pool.str(), Label(object, "spark-kueue/pool"));
     EXPECT_EQ(pod.gated != nullptr, pod.pool.empty());
     EXPECT_EQ(pod.asks_for ? std::to_string(*pod.asks_for) : "",
@@ -130,8 +134,8 @@ TEST_F(StoredFormat, PodsDecodeWhole) {
 TEST_F(StoredFormat, WishesDecodeWhole) {
   int wishes = 0;
   for (const Json object : All("Pod")) {
-    const api::Pod pod = api::DecodePod(object);
-    const auto wish = pod.resizing ? pod.resizing->wish : std::nullopt;
+    const api::Pod pod = jobs::DecodePod(object);
+    const auto wish = pod.resizing ? pod.resizing->pending : std::nullopt;
     EXPECT_EQ(wish ? api::ToJson(*wish) : "", Annotation(object, "spark-kueue/resize-wish"));
     wishes += wish ? 1 : 0;
   }
@@ -142,10 +146,10 @@ TEST_F(StoredFormat, WorkloadsDecodeWhole) {
   std::set<std::string> parts;
   for (const Json object : All("Workload")) {
     SCOPED_TRACE(Name(object));
-    const api::Workload workload = api::DecodeWorkload(object);
-    parts.emplace(api::PartName(workload.part));
+    const api::Workload workload = jobs::DecodeWorkload(object);
+    parts.emplace(api::RoleLabel(workload.role));
     EXPECT_TRUE(workload.Ours());
-    EXPECT_EQ(api::PartName(workload.part), Label(object, "spark-kueue/part"));
+    EXPECT_EQ(api::RoleLabel(workload.role), Label(object, "spark-kueue/part"));
     EXPECT_EQ(workload.attempt, Label(object, "spark-kueue/attempt"));
     EXPECT_EQ(api::ToString(workload.job), Annotation(object, "spark-kueue/job"));
     EXPECT_THAT(workload.annotations,
@@ -165,7 +169,7 @@ TEST_F(StoredFormat, WorkloadsDecodeWhole) {
 TEST_F(StoredFormat, PodSetsHashesAreTheSame) {
   for (const Json object : All("Workload")) {
     // The webhook writes the hash, and sees only the bases that have a job.
-    if (Label(object, "spark-kueue/part") != "base" || !api::FindJobOwner(object)) continue;
+    if (Label(object, "spark-kueue/part") != "base" || !jobs::FindOwner(object)) continue;
     const auto ready = Annotation(object, "spark.operator/kueue-pods-ready-executor");
     EXPECT_EQ(quota::PodSetsHash(object["spec"]["podSets"], ready),
               Annotation(object, "spark-kueue/pod-sets-hash"))
@@ -177,7 +181,7 @@ TEST_F(StoredFormat, PodSetsHashesAreTheSame) {
 TEST_F(StoredFormat, PlanHashesAreTheSame) {
   for (const auto& [key, snapshot] : Snapshots()) {
     for (const auto& workload : snapshot.workloads) {
-      if (!snapshot.plan || workload->part == api::Part::kIncrement) continue;
+      if (!snapshot.plan || workload->role == api::WorkloadRole::kIncrement) continue;
       EXPECT_EQ(quota::PlanHash(*snapshot.plan), workload->Annotation("spark-kueue/plan-hash"))
           << workload->meta.name;
     }
@@ -194,7 +198,7 @@ TEST_F(StoredFormat, AttemptIdsAndPoolNamesAreTheSame) {
 
     std::set<std::string> computed;
     for (const api::Role role : {api::Role::kDriver, api::Role::kExecutor}) {
-      for (const auto& pool : quota::Seat(snapshot, attempts[0], role).pools) {
+      for (const auto& pool : quota::AssignPods(snapshot, attempts[0], role).all) {
         computed.insert(pool.name);
       }
     }
@@ -226,7 +230,7 @@ TEST_F(StoredFormat, ANewLeaderLeavesEverythingInPlace) {
     // Also later, when the timers for spare quota and overdraft have run out but no wish has.
     for (const auto later : {0min, 2min}) {
       SCOPED_TRACE(key.name + " after " + api::FormatDuration(later));
-      outcome = quota::Settle(snapshot, std::move(outcome.memory), RecordedAt() + later);
+      outcome = quota::Reconcile(snapshot, std::move(outcome.memory), RecordedAt() + later);
       EXPECT_EQ(quota::StateName(outcome.report.state),
                 key.name == "waiting" ? "waiting" : "running");
       EXPECT_EQ(outcome.report.overdraft, 0);

@@ -2,6 +2,8 @@
 #include <gtest/gtest.h>
 
 #include "fixtures.h"
+#include "jobs/apache_application/integration.h"
+#include "jobs/registry.h"
 #include "spark/near_miss.h"
 
 namespace {
@@ -119,7 +121,7 @@ TEST(CannotRun, AValueInAKeyIsNotShown) {
   const auto document = api::JsonDocument::Parse(
       R"({"spec":{"sparkConf":{"--conf spark.ssl.keyPassword=hunter2":""}}})");
   const std::string warnings =
-      Joined(quota::MakePlan(document->Root(), api::JobKind::kApplication).warnings);
+      Joined(jobs::MakePlan(document->Root(), apache_application::kKind).warnings);
   EXPECT_TRUE(warnings.contains("--conf spark.ssl.keyPassword") && !warnings.contains("hunter2"))
       << warnings;
 }

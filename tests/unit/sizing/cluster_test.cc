@@ -4,7 +4,7 @@
 #include <random>
 
 #include "fixtures.h"
-#include "quota/plan/standalone_check.h"
+#include "jobs/apache_application/standalone_check.h"
 
 namespace {
 
@@ -72,7 +72,7 @@ TEST(Cluster, AWorkerOffersNoMoreThanItIsCharged) {
   for (const auto& c : cases) {
     SCOPED_TRACE(c.container);
     const Object cluster = Cluster({.container = c.container}, c.conf);
-    const auto worker = quota::ReadStandalone(cluster.Parse().Root()).worker;
+    const auto worker = apache_application::ReadStandalone(cluster.Parse().Root()).worker;
     EXPECT_EQ(worker ? ToString(*worker) : "", c.offer);
     const auto errors = cluster.Plan().errors;
     ASSERT_EQ(errors.empty(), c.refusal.empty()) << Fields(errors);
@@ -94,14 +94,15 @@ TEST(StandaloneMaster, IsKnownByEveryNameOfItsService) {
       {"spark://:7077", ""},
       {"local", ""}};
   for (const auto& [url, want] : cases) {
-    const auto key = quota::StandaloneMaster(Object("master=" + url).Parse().Root());
+    const auto key = apache_application::StandaloneMaster(Object("master=" + url).Parse().Root());
     EXPECT_EQ(key ? ToString(*key) : "", want) << url;
   }
 }
 
 TEST(CheckPlacement, RefusesOnlyAnExecutorThatFitsNoWorker) {
   const auto check = [](const std::string& conf, const Workers& workers = {1, 1, 3}) {
-    return quota::CheckPlacement(Object(conf).Parse().Root(), Cluster(workers).Parse().Root());
+    return apache_application::CheckPlacement(Object(conf).Parse().Root(),
+                                              Cluster(workers).Parse().Root());
   };
   const auto large = check("executor.cores=5;executor.memory=9g;executor.resource.gpu.amount=1");
   ASSERT_EQ(Fields(large.errors),
@@ -121,9 +122,10 @@ TEST(CheckPlacement, RefusesOnlyAnExecutorThatFitsNoWorker) {
 TEST(Place, FollowsTheMastersSettings) {
   const auto place = [](const std::string& master, const std::string& application) {
     std::vector<Room> workers = {{4, 9000}, {8, 2048}, {2, 4096}};
-    const auto policy = quota::ReadStandalone(Cluster({}, master).Parse().Root()).policy;
-    return spark::Place(quota::ReadDemand(Object(application).Parse().Root()).value(), policy,
-                        workers)
+    const auto policy =
+        apache_application::ReadStandalone(Cluster({}, master).Parse().Root()).policy;
+    return spark::Place(apache_application::ReadDemand(Object(application).Parse().Root()).value(),
+                        policy, workers)
         .cores_per_worker;
   };
   using Cores = std::vector<std::int64_t>;

@@ -5,7 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "api/json_object.h"
+#include "api/canonical_json.h"
+#include "jobs/apache_application/integration.h"
+#include "jobs/apache_cluster/integration.h"
+#include "jobs/registry.h"
 #include "quota/plan/explained.h"
 
 namespace fixtures {
@@ -36,18 +39,18 @@ struct Object {
   std::string spec;
   std::string metadata;
   std::string version = "4.1.2";
-  api::JobKind kind = api::JobKind::kApplication;
+  const api::JobKind* kind = &apache_application::kKind;
   std::string name = "etl";
 
   [[nodiscard]] std::string Json() const {
-    return R"({"apiVersion":"spark.apache.org/v1","kind":)" + api::Quote(api::KindName(kind)) +
+    return R"({"apiVersion":"spark.apache.org/v1","kind":)" + api::Quote(kind->name) +
            R"(,"metadata":{)" + metadata + R"("namespace":"team","name":)" + api::Quote(name) +
            R"(},"spec":{)" + spec + R"("runtimeVersions":{"sparkVersion":)" + api::Quote(version) +
            R"(},"sparkConf":)" + Conf(conf) + "}}";
   }
   [[nodiscard]] api::JsonDocument Parse() const { return api::JsonDocument::Parse(Json()).value(); }
   [[nodiscard]] quota::Plan Plan(const quota::PlanOptions& options = {}) const {
-    return quota::MakePlan(Parse().Root(), kind, options);
+    return jobs::MakePlan(Parse().Root(), *kind, options);
   }
 };
 
@@ -74,7 +77,7 @@ inline Object Cluster(const Workers& workers, std::string conf = "", std::string
                      "workerSpec":{"statefulSetSpec":{"template":{"spec":{"containers":[{"name":"worker",)" +
                   workers.container + "}]}}}},",
           .metadata = std::move(metadata),
-          .kind = api::JobKind::kCluster,
+          .kind = &apache_cluster::kKind,
           .name = "prod"};
 }
 

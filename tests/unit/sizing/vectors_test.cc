@@ -6,7 +6,9 @@
 
 #include "cli/explain/explain.h"
 #include "fixtures.h"
-#include "quota/plan/standalone_check.h"
+#include "jobs/apache_application/integration.h"
+#include "jobs/apache_application/standalone_check.h"
+#include "jobs/registry.h"
 #include "spark/allocation.h"
 
 namespace {
@@ -36,13 +38,13 @@ TEST(Vectors, PodsAreThoseThatSparkBuilds) {
     SCOPED_TRACE(vector.Root()["name"].Text());
     const Json application = vector.Root()["application"];
     const Json want = vector.Root()["spark"];
-    const quota::Plan plan = quota::MakePlan(application, api::JobKind::kApplication);
+    const quota::Plan plan = jobs::MakePlan(application, apache_application::kKind);
     EXPECT_EQ(!plan.errors.empty(), static_cast<bool>(want["refused"])) << Fields(plan.errors);
     if (want["refused"] || !plan.errors.empty()) continue;
     ExpectSamePod(*plan.driver.sized, want["driver"]);
     ExpectSamePod(*plan.executors.sized, want["executor"]);
     spark::Findings findings("");
-    EXPECT_EQ(spark::ReadAllocation(spark::Conf(application["spec"], findings)).initial,
+    EXPECT_EQ(spark::ReadAllocation(apache::ConfOf(application, findings)).initial,
               want["initialExecutors"].Integer());
   }
 }
@@ -61,7 +63,7 @@ TEST(Vectors, ReportedFaultsHaveTheRightOutcome) {
     SCOPED_TRACE(vector.Root()["name"].Text());
     const Json want = vector.Root()["expect"];
     const quota::Plan plan =
-        quota::MakePlan(vector.Root()["application"], api::JobKind::kApplication);
+        jobs::MakePlan(vector.Root()["application"], apache_application::kKind);
     if (want["refused"]) {
       ASSERT_EQ(plan.errors.size(), 1U) << Fields(plan.errors);
       EXPECT_TRUE(plan.errors[0].field.contains(want["refused"].Text())) << plan.errors[0].field;
@@ -113,7 +115,7 @@ TEST(Vectors, RandomConfsAreRefusedIfSparkOrTheApiServerRefusesThem) {
   ASSERT_FALSE(vectors.empty());
   for (const auto& vector : vectors) {
     const Json given = vector.Root();
-    const quota::Plan plan = quota::MakePlan(given["application"], api::JobKind::kApplication);
+    const quota::Plan plan = jobs::MakePlan(given["application"], apache_application::kKind);
     EXPECT_EQ(!plan.errors.empty(), static_cast<bool>(given["refusedBy"]))
         << given.Dump() << Fields(plan.errors);
   }
@@ -130,7 +132,7 @@ TEST(Vectors, ExecutorsGoWhereSparksMasterPutsThem) {
                                      {.cores = *given["workerCores"].Integer(),
                                       .memory_mib = *given["workerMemoryMiB"].Integer()});
     const spark::Placement placement =
-        spark::Place(quota::ReadDemand(application->Root()).value(),
+        spark::Place(apache_application::ReadDemand(application->Root()).value(),
                      {.spread = given["spreadOut"].IsTrue()}, workers);
     EXPECT_EQ(placement.executors, given["spark"]["executors"].Integer());
     EXPECT_EQ(placement.cores, given["spark"]["cores"].Integer());

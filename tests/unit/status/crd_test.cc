@@ -5,6 +5,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "jobs/apache_application/integration.h"
+#include "jobs/apache_cluster/integration.h"
 #include "world.h"
 
 namespace status_test {
@@ -27,7 +29,9 @@ std::string Adding(int version, const std::string& path) {
                    std::to_string(version) + "/schema/openAPIV3Schema/properties/" + path + "\"}]");
 }
 
-status::Crd Decode(const std::string& json) { return status::DecodeCrd(Parse(json).Root()); }
+status::Crd Decode(const std::string& json, const api::JobKind& kind = apache_application::kKind) {
+  return status::DecodeCrd(kind, Parse(json).Root());
+}
 
 std::string Repaired(const std::string& json) {
   return ApplyJsonPatch(json, Decode(json).repair.value());
@@ -64,7 +68,7 @@ TEST(Crd, ARepairDoesNotApplyToAChangedObject) {
 
 TEST(Crd, TheClustersIsLeftAlone) {
   const std::string name = R"({"metadata":{"name":"sparkclusters.spark.apache.org"}})";
-  EXPECT_EQ(Decode(ApplyMergePatch(Stock(), name)).repair, std::nullopt);
+  EXPECT_EQ(Decode(ApplyMergePatch(Stock(), name), apache_cluster::kKind).repair, std::nullopt);
 }
 
 TEST(Crd, SuspendCountsOnlyInV1) {

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "jobs/apache_application/integration.h"
+
 namespace status_test {
 
 using nlohmann::json;
@@ -30,6 +32,7 @@ api::Pod Executor(std::int64_t id, api::Phase phase) {
           .app_id = "etl-0",
           .owner_uid = "driver",
           .number = id,
+          .job_kind = &apache_application::kKind,
           .phase = phase,
           .ready = phase == api::Phase::kRunning};
 }
@@ -70,7 +73,8 @@ void World::Edit(const std::string& patch) {
 void World::Run(std::chrono::milliseconds time) {
   const Instant end = now + time;
   while (true) {
-    const auto outcome = writer_.Reconcile({.ns = "team-a", .name = "etl"});
+    const auto outcome =
+        writer_.Reconcile({.kind = &apache_application::kKind, .ns = "team-a", .name = "etl"});
     const auto wait = outcome.failed ? 10ms : outcome.again_after;
     if (!wait || now + *wait > end) break;
     now += *wait;

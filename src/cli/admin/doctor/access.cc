@@ -8,6 +8,8 @@
 #include "api/names.h"
 #include "cli/admin/doctor/checks.h"
 #include "cli/admin/reading.h"
+#include "jobs/apache_application/integration.h"
+#include "jobs/registry.h"
 #include "status/crd.h"
 
 namespace admin::doctor {
@@ -71,10 +73,8 @@ void Require(kube::Client& client, const Account& account, const std::vector<Nee
 std::vector<Need> OurNeeds(const std::string& ns, const api::Settings& settings) {
   constexpr std::string_view kAdmission = "admissionregistration.k8s.io";
   constexpr std::string_view kExtensions = "apiextensions.k8s.io";
-  const std::string crd = status::CrdName(api::JobKind::kApplication);
+  const std::string crd = apache_application::kKind.CrdName();
   std::vector<Need> needs{
-      {kSpark, "sparkapplications", {"get", "list", "watch", "patch"}},
-      {kSpark, "sparkclusters", {"get", "list", "watch", "patch"}},
       {kSpark, "sparkapplications/status", {"patch"}},
       {"", "pods", {"get", "list", "watch", "create", "patch", "delete"}},
       {"", "pods/resize", {"patch"}},
@@ -91,6 +91,9 @@ std::vector<Need> OurNeeds(const std::string& ns, const api::Settings& settings)
       {"", "secrets", {"get", "list", "watch", "update"}, kSecretName, ns},
       {"coordination.k8s.io", "leases", {"get", "list", "watch", "update"}, kName, ns},
   };
+  for (const api::JobKind* kind : jobs::Kinds()) {
+    needs.push_back({kind->Group(), kind->plural, {"get", "list", "watch", "patch"}});
+  }
   for (const char* resource :
        {"localqueues", "clusterqueues", "cohorts", "resourceflavors", "workloadpriorityclasses"}) {
     needs.push_back({kKueue, resource, {"list", "watch"}});
@@ -136,7 +139,8 @@ Findings CheckDriversAccess(const Subject& subject) {
   std::map<Account, bool> resizes;
   const Result listed = ForEach(
       subject.client,
-      kube::WithSelectors(kube::kSparkApplications.Collection(subject.jobs_ns), names::kQueueLabel),
+      kube::WithSelectors(kube::JobResource(apache_application::kKind).Collection(subject.jobs_ns),
+                          names::kQueueLabel),
       [&](api::Json job) {
         const api::Json conf = job["spec"]["sparkConf"];
         std::string name = conf["spark.kubernetes.authenticate.driver.serviceAccountName"].String();

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "api/catalog.h"
+#include "api/queue_config.h"
 #include "cli/admin/common.h"
 
 namespace admin::doctor {
@@ -52,7 +52,7 @@ struct Subject {
   std::string jobs_ns;  // Empty for all.
   std::optional<Component> kueue;
   std::optional<Component> spark_operator;
-  api::Catalog catalog;
+  api::QueueConfig queue_config;
 };
 
 // Of the Deployment with this app.kubernetes.io/name.

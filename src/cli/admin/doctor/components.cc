@@ -1,10 +1,14 @@
 // Kubernetes, Kueue and the Spark operator.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 
 #include "cli/admin/doctor/checks.h"
+#include "jobs/apache_application/integration.h"
+#include "jobs/registry.h"
 #include "status/crd.h"
 #include "yaml/documents.h"
 
@@ -50,17 +54,23 @@ std::expected<std::vector<std::string>, std::string> ExternalFrameworks(const st
   return listed;
 }
 
+// As Kueue's externalFrameworks spells it.
+std::string FrameworkName(const api::JobKind* kind) {
+  return fmt::format("{}.{}.{}", kind->name, kind->ApiVersion().substr(kind->Group().size() + 1),
+                     kind->Group());
+}
+
 Findings CheckKueueConfig(const std::string& config, const std::string& place) {
   const auto listed = ExternalFrameworks(config);
   if (!listed) return {Failure(place + " cannot be read: " + listed.error(), "correct its YAML")};
   Findings found;
-  for (const api::JobKind kind : {api::JobKind::kApplication, api::JobKind::kCluster}) {
-    const std::string entry = fmt::format("{}.v1.spark.apache.org", api::KindName(kind));
+  for (const api::JobKind* kind : jobs::Kinds()) {
+    const std::string entry = FrameworkName(kind);
     if (std::ranges::contains(*listed, entry)) continue;
-    found.push_back(Failure(
-        fmt::format("Kueue does not know {}, so it may charge its pods twice", api::KindName(kind)),
-        fmt::format("add {} to integrations.externalFrameworks in {}, and restart Kueue", entry,
-                    place)));
+    found.push_back(
+        Failure(fmt::format("Kueue does not know {}, so it may charge its pods twice", kind->name),
+                fmt::format("add {} to integrations.externalFrameworks in {}, and restart Kueue",
+                            entry, place)));
   }
   return OrOk(found, "both Spark kinds are in " + place);
 }
@@ -107,14 +117,14 @@ Findings CheckKueue(const Subject& subject) {
 }
 
 Findings CheckOperator(const Subject& subject) {
-  for (const api::JobKind kind : {api::JobKind::kApplication, api::JobKind::kCluster}) {
+  for (const api::JobKind* kind : jobs::Kinds()) {
     const kube::Reply served =
-        subject.client.Get(kube::WithQuery(kube::JobResource(kind).Collection(), "limit", "1"));
+        subject.client.Get(kube::WithQuery(kube::JobResource(*kind).Collection(), "limit", "1"));
     if (served) continue;
     if (!served.error().NotFound()) return {Unanswered(served.error())};
-    return {Failure(
-        fmt::format("the cluster does not serve {} in spark.apache.org/v1", api::KindName(kind)),
-        "install the Apache Spark operator 1.0 or later, with its CRDs")};
+    return {
+        Failure(fmt::format("the cluster does not serve {} in {}", kind->name, kind->ApiVersion()),
+                "install the Apache Spark operator 1.0 or later, with its CRDs")};
   }
   return {CheckRelease(subject.spark_operator, "the Spark operator", {1, 0})};
 }
@@ -131,18 +141,20 @@ Findings CheckExternalFrameworks(const Subject& subject) {
       return CheckKueueConfig(config.String(), fmt::format("ConfigMap {}/{}", kueue.ns, name));
     }
   }
-  return {Warning("found no ConfigMap with Kueue's configuration",
-                  "see for yourself that its integrations.externalFrameworks lists "
-                  "SparkApplication.v1.spark.apache.org and SparkCluster.v1.spark.apache.org")};
+  return {Warning(
+      "found no ConfigMap with Kueue's configuration",
+      fmt::format("see for yourself that its integrations.externalFrameworks lists {}",
+                  fmt::join(jobs::Kinds() | std::views::transform(FrameworkName), " and ")))};
 }
 
 Findings CheckCrdFields(const Subject& subject) {
-  const std::string name = status::CrdName(api::JobKind::kApplication);
+  const std::string name = apache_application::kKind.CrdName();
   const kube::Reply crd = subject.client.Get(kube::kCrds.Object("", name));
   if (!crd) {
     return {crd.error().NotFound() ? Skipped("there is no CRD yet") : Unanswered(crd.error())};
   }
-  if (!status::DecodeCrd(crd->Root()).repair) return {Ok("the CRD has the executor fields")};
+  if (!status::DecodeCrd(apache_application::kKind, crd->Root()).repair)
+    return {Ok("the CRD has the executor fields")};
   return {Failure("the CRD " + name + " lacks executor fields or columns",
                   "let a replica lead with the setting repairCRD on, or run `kubectl patch crd " +
                       name + " --type json --patch-file manifests/crd-patch.json`")};

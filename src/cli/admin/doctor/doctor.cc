@@ -63,7 +63,7 @@ int Doctor(kube::Client& client, const DoctorOptions& options) {
   const std::string install_ns = FindInstall(client).value_or(kDefaultNamespace);
   // No job runs in our own namespace, so naming it can only mean the whole install.
   const std::string jobs_ns = options.ns == install_ns ? "" : options.ns;
-  auto read = ReadCatalog(client, jobs_ns);
+  auto read = ReadQueueConfig(client, jobs_ns);
   if (!read) return CannotRun(read.error().message);
   if (!read->complete) return CannotRun("you may not list Kueue's objects; ask a cluster admin");
 
@@ -72,7 +72,7 @@ int Doctor(kube::Client& client, const DoctorOptions& options) {
                         .jobs_ns = jobs_ns,
                         .kueue = FindComponent(client, "kueue"),
                         .spark_operator = FindComponent(client, "spark-kubernetes-operator"),
-                        .catalog = std::move(read->catalog)};
+                        .queue_config = std::move(read->queue_config)};
   int failures = 0;
   int warnings = 0;
   for (const Check& check : kChecks) {

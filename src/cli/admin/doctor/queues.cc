@@ -10,9 +10,9 @@ namespace admin::doctor {
 namespace {
 
 void CheckPolicy(const std::string& name, const api::QueuePolicy& policy,
-                 const api::Catalog& catalog, Findings& found) {
+                 const api::QueueConfig& queue_config, Findings& found) {
   for (const auto& [flavor, quota] : policy.nominal) {
-    if (catalog.flavors.contains(flavor)) continue;
+    if (queue_config.flavors.contains(flavor)) continue;
     found.push_back(Failure(
         fmt::format("ClusterQueue {} admits nothing: ResourceFlavor {} is missing", name, flavor),
         "create the flavor"));
@@ -49,20 +49,20 @@ void CheckPolicy(const std::string& name, const api::QueuePolicy& policy,
 }  // namespace
 
 Findings CheckQueues(const Subject& subject) {
-  const api::Catalog& catalog = subject.catalog;
-  if (catalog.local_queues.empty()) {
+  const api::QueueConfig& queue_config = subject.queue_config;
+  if (queue_config.local_queues.empty()) {
     return {Warning("there is no LocalQueue", "start from manifests/examples/queue.yaml")};
   }
   Findings found;
   std::set<std::string> checked;
-  for (const auto& [name, queue] : catalog.local_queues) {
-    const api::QueuePolicy* policy = api::Find(catalog.cluster_queues, queue.cluster_queue);
+  for (const auto& [name, queue] : queue_config.local_queues) {
+    const api::QueuePolicy* policy = api::Find(queue_config.cluster_queues, queue.cluster_queue);
     if (policy == nullptr) {
       found.push_back(Failure(fmt::format("LocalQueue {} names ClusterQueue {}, which is missing",
                                           name, queue.cluster_queue),
                               "create it, or make the LocalQueue again with another"));
     } else if (checked.insert(queue.cluster_queue).second) {
-      CheckPolicy(queue.cluster_queue, *policy, catalog, found);
+      CheckPolicy(queue.cluster_queue, *policy, queue_config, found);
     }
   }
   return OrOk(found, "no risky policy");

@@ -9,6 +9,8 @@
 #include "api/names.h"
 #include "cli/admin/doctor/checks.h"
 #include "cli/admin/reading.h"
+#include "jobs/apache_application/integration.h"
+#include "jobs/registry.h"
 #include "status/application.h"
 
 namespace admin::doctor {
@@ -76,17 +78,18 @@ class Trips {
       : subject_(subject), client_(subject.client), managed_(std::move(managed)) {
     // Where jobs really run, if anywhere yet.
     const auto with_queue = std::ranges::find_if(managed_, [&](const std::string& ns) {
-      const auto queue = subject.catalog.local_queues.lower_bound(ns + "/");
-      return queue != subject.catalog.local_queues.end() && queue->first.starts_with(ns + "/");
+      const auto queue = subject.queue_config.local_queues.lower_bound(ns + "/");
+      return queue != subject.queue_config.local_queues.end() && queue->first.starts_with(ns + "/");
     });
     ns_ = with_queue == managed_.end() ? managed_.front() : *with_queue;
   }
 
   Finding DefaultQueue() {
     for (const std::string& ns : managed_) {
-      if (subject_.catalog.FindLocalQueue(ns, "default") == nullptr) continue;
-      const kube::Reply reply = client_.Create(DryRun(kube::kSparkApplications.Collection(ns)),
-                                               api::Dump(Application(json::object())));
+      if (subject_.queue_config.FindLocalQueue(ns, "default") == nullptr) continue;
+      const kube::Reply reply =
+          client_.Create(DryRun(kube::JobResource(apache_application::kKind).Collection(ns)),
+                         api::Dump(Application(json::object())));
       return Judge("/default-queue", reply,
                    reply && reply->Root()["metadata"]["labels"][names::kQueueLabel]);
     }
@@ -94,25 +97,27 @@ class Trips {
   }
 
   Finding MutateJob() {
-    const kube::Reply reply = Create(kube::kSparkApplications, Application(kQueueLabels));
+    const kube::Reply reply =
+        Create(kube::JobResource(apache_application::kKind), Application(kQueueLabels));
     return Judge("/mutate-job", reply,
-                 reply && api::DecodeJob(reply->Root(), api::JobKind::kApplication).marked);
+                 reply && jobs::DecodeJob(reply->Root(), apache_application::kKind).marked);
   }
 
   Finding ValidateJob() {
-    const kube::Reply reply = Create(kube::kSparkApplications, Application(kQueueLabels, "none"));
+    const kube::Reply reply =
+        Create(kube::JobResource(apache_application::kKind), Application(kQueueLabels, "none"));
     return Judge("/validate-job", reply, DeniedByUs(reply));
   }
 
   Finding Pod() {
     const kube::Reply reply = Create(kube::kPods, Object(kPodLabels, kPodSpec));
-    return Judge("/mutate-pod", reply, reply && api::DecodePod(reply->Root()).gated);
+    return Judge("/mutate-pod", reply, reply && jobs::DecodePod(reply->Root()).gated);
   }
 
   // What gates a pod while no replica answers: Kueue's pod webhook, or our mutating policy.
   Finding Outage() {
     const kube::Reply reply = Create(kube::kPods, Object(kPodLabels, kPodSpec));
-    const auto gated = reply ? api::DecodePod(reply->Root()).gated : nullptr;
+    const auto gated = reply ? jobs::DecodePod(reply->Root()).gated : nullptr;
     if (!gated) return Skipped("outages: /mutate-pod must work first");
     const auto has_policy = [this](std::string_view root) {
       return client_
@@ -180,13 +185,15 @@ class Trips {
 
   Finding Status() {
     std::string path;
-    const Result listed = ForEach(
-        client_, kube::kSparkApplications.Collection(subject_.jobs_ns), [&](api::Json item) {
-          const status::Application application = status::DecodeApplication(item);
-          if (!application.recorded.active || application.operator_writes_fields) return;
-          const api::Meta meta = api::DecodeMeta(item);
-          path = kube::kSparkApplications.Object(meta.ns, meta.name) + "/status";
-        });
+    const Result listed =
+        ForEach(client_, kube::JobResource(apache_application::kKind).Collection(subject_.jobs_ns),
+                [&](api::Json item) {
+                  const status::Application application = status::DecodeApplication(item);
+                  if (!application.recorded.active || application.operator_writes_fields) return;
+                  const api::Meta meta = api::DecodeMeta(item);
+                  path = kube::JobResource(apache_application::kKind).Object(meta.ns, meta.name) +
+                         "/status";
+                });
     if (!listed) return Unanswered(listed.error());
     if (path.empty()) return Skipped("/mutate-status: no application has executor counts");
     const kube::Reply reply = client_.Patch(DryRun(path), kube::PatchType::kMerge,

@@ -6,6 +6,7 @@
 
 #include "api/json_writer.h"
 #include "cli/admin/common.h"
+#include "jobs/registry.h"
 
 namespace admin {
 namespace {
@@ -39,14 +40,12 @@ ordered_json Amounts(const api::Resources& resources) {
 Cells CellsOf(const Row& row) {
   const quota::Report& report = row.report;
   return {row.key.ns,
-          (row.key.kind == api::JobKind::kCluster ? "sparkcluster/" : "") + row.key.name,
-          OrDash(report.queue),
-          OrDash(Mode(row)),
-          row.state,
-          std::to_string(report.wanted),
-          std::to_string(report.granted),
-          std::to_string(report.ready),
-          OrDash(UsedOfHeld(report)),
+          // The first kind is the usual one.
+          row.key.kind == jobs::Kinds().front()
+              ? row.key.name
+              : fmt::format("{}/{}", row.key.kind->singular, row.key.name),
+          OrDash(report.queue), OrDash(Mode(row)), row.state, std::to_string(report.wanted),
+          std::to_string(report.granted), std::to_string(report.ready), OrDash(UsedOfHeld(report)),
           OrDash(report.why)};
 }
 
@@ -69,12 +68,12 @@ Row UnqueuedRow(const quota::Snapshot& snapshot) {
 
 Row MakeRow(const quota::Snapshot& snapshot, api::Time now) {
   // The ledger tells some things only once they have lasted a moment.
-  const quota::Memory memory = quota::Settle(snapshot, {}, now - std::chrono::seconds(3)).memory;
-  Row row{.key = snapshot.key, .report = quota::Settle(snapshot, memory, now).report};
+  const quota::Memory memory = quota::Reconcile(snapshot, {}, now - std::chrono::seconds(3)).memory;
+  Row row{.key = snapshot.key, .report = quota::Reconcile(snapshot, memory, now).report};
   const quota::Report& report = row.report;
   row.state = quota::StateName(report.state);
   const bool holds_nothing = report.held.Positive().empty() && report.used.Positive().empty();
-  if (snapshot.job->Terminated() && holds_nothing) {
+  if (snapshot.job->terminated && holds_nothing) {
     row.state = "finished";
   } else if (report.state == quota::State::kIdle) {
     const bool outside = std::ranges::any_of(
@@ -90,7 +89,7 @@ Row MakeRow(const quota::Snapshot& snapshot, api::Time now) {
 
 std::string ToJson(const Row& row) {
   const quota::Report& report = row.report;
-  return api::Dump(ordered_json{{"kind", api::KindName(row.key.kind)},
+  return api::Dump(ordered_json{{"kind", row.key.kind->name},
                                 {"namespace", row.key.ns},
                                 {"name", row.key.name},
                                 {"queue", report.queue},

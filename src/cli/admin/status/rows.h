@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "quota/settle.h"
+#include "quota/reconcile.h"
 
 namespace admin {
 

@@ -1,8 +1,12 @@
 #include "cli/admin/status/status.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <atomic>
+#include <list>
+#include <ranges>
 #include <thread>
 
 #include "api/names.h"
@@ -11,13 +15,19 @@
 #include "cli/admin/reading.h"
 #include "cli/admin/status/rows.h"
 #include "control/cached_job.h"
+#include "control/snapshot.h"
+#include "jobs/registry.h"
 #include "kube/cache.h"
 #include "quota/queue_policy.h"
 
 namespace admin {
 namespace {
 
-constexpr char kSparkPods[] = "spark-role in (driver,executor,master,worker)";
+template <typename Options>
+Options In(const std::string& ns, Options options) {
+  options.ns = ns;
+  return options;
+}
 
 // The objects of one kind: listed, and from Watch() on kept current.
 template <typename T>
@@ -47,6 +57,15 @@ class Feed {
   [[nodiscard]] bool Synced() const { return cache_->Synced(); }
   [[nodiscard]] std::vector<Ptr> All() const { return cache_ ? cache_->All() : listed_; }
 
+  [[nodiscard]] control::FindGroup<T> Groups() const {
+    std::map<std::string, std::vector<Ptr>> groups;
+    for (const Ptr& object : All()) groups[options_.group(*object)].push_back(object);
+    return [groups = std::move(groups)](const std::string& group) {
+      const auto found = groups.find(group);
+      return found == groups.end() ? std::vector<Ptr>() : found->second;
+    };
+  }
+
  private:
   kube::Client& client_;
   typename kube::Cache<T>::Options options_;
@@ -55,18 +74,18 @@ class Feed {
 };
 
 // For a caller who may not list the admin's objects: a job would seem to wait for them.
-void AssumePresent(const quota::Snapshot& snapshot, api::Catalog& catalog) {
+void AssumePresent(const quota::Snapshot& snapshot, api::QueueConfig& queue_config) {
   const api::Job& job = *snapshot.job;
-  catalog.workload_priority_classes.try_emplace(
+  queue_config.workload_priority_classes.try_emplace(
       std::string(api::Lookup(job.labels, names::kPriorityClassLabel)));
   for (const auto& workload : snapshot.workloads) {
     // Kueue says so itself on the Workload if the queue is missing.
-    catalog.local_queues.try_emplace(job.meta.ns + "/" + workload->queue);
+    queue_config.local_queues.try_emplace(job.meta.ns + "/" + workload->queue);
     for (const api::PodSet& pod_set : workload->pod_sets) {
-      catalog.priority_classes.try_emplace(pod_set.sized->shape.priority_class);
+      queue_config.priority_classes.try_emplace(pod_set.sized->shape.priority_class);
       if (!pod_set.assignment) continue;
       for (const auto& [resource, flavor] : pod_set.assignment->flavors) {
-        catalog.flavors.try_emplace(flavor);
+        queue_config.flavors.try_emplace(flavor);
       }
     }
   }
@@ -81,26 +100,21 @@ class Viewer {
         settings_(ReadSettings(client, FindInstall(client).value_or(kDefaultNamespace))
                       .value_or(api::ParsedSettings())
                       .settings),
-        applications_(client, Jobs(api::JobKind::kApplication)),
-        clusters_(client, Jobs(api::JobKind::kCluster)),
-        pods_(client, {.resource = kube::kPods,
-                       .ns = options.ns,
-                       .label_selector = kSparkPods,
-                       .decode = api::DecodePod}),
-        workloads_(
-            client,
-            {.resource = kube::kWorkloads, .ns = options.ns, .decode = api::DecodeWorkload}) {}
+        pods_(client, In(options.ns, control::PodOptions())),
+        workloads_(client, In(options.ns, control::WorkloadOptions())) {
+    for (const api::JobKind* kind : jobs::Kinds()) jobs_.emplace_back(client, Jobs(*kind));
+  }
 
   Result List() {
-    return applications_.List()
-        .and_then([&] { return clusters_.List(); })
-        .and_then([&] { return workloads_.List(); })
-        .and_then([&] { return pods_.List(); });
+    Result listed;
+    for (auto& jobs : jobs_) listed = listed.and_then([&] { return jobs.List(); });
+    return listed.and_then([&] { return workloads_.List(); }).and_then([&] {
+      return pods_.List();
+    });
   }
 
   void Watch() {
-    applications_.Watch(changed_);
-    clusters_.Watch(changed_);
+    for (auto& jobs : jobs_) jobs.Watch(changed_);
     pods_.Watch(changed_);
     workloads_.Watch(changed_);
   }
@@ -109,25 +123,26 @@ class Viewer {
     changed_.wait(false);
     do {  // Also lets a burst of changes pass.
       std::this_thread::sleep_for(std::chrono::milliseconds(500));
-    } while (!applications_.Synced() || !clusters_.Synced() || !pods_.Synced() ||
+    } while (!std::ranges::all_of(jobs_, &Feed<control::CachedJob>::Synced) || !pods_.Synced() ||
              !workloads_.Synced());
     changed_ = false;
   }
 
   std::expected<std::vector<Row>, kube::Error> Rows() {
-    auto read = ReadCatalog(client_, options_.ns);
+    auto read = ReadQueueConfig(client_, options_.ns);
     if (!read) return std::unexpected(read.error());
-    const auto catalog = std::make_shared<api::Catalog>(std::move(read->catalog));
+    const auto queue_config = std::make_shared<api::QueueConfig>(std::move(read->queue_config));
     const api::Time now = Now();
     const auto starved = std::make_shared<const quota::Starved>(
         settings_.hold_growth_after == api::Duration::zero()
             ? quota::Starved()
-            : quota::FindStarved(*catalog, workloads_.All(), now - settings_.hold_growth_after));
+            : quota::FindStarved(*queue_config, workloads_.All(),
+                                 now - settings_.hold_growth_after));
 
     std::vector<Row> rows;
     for (auto& [key, snapshot] : Snapshots()) {
-      if (!read->complete) AssumePresent(snapshot, *catalog);
-      snapshot.catalog = catalog;
+      if (!read->complete) AssumePresent(snapshot, *queue_config);
+      snapshot.queue_config = queue_config;
       snapshot.starved = starved;
       rows.push_back(MakeRow(snapshot, now));
     }
@@ -135,32 +150,25 @@ class Viewer {
   }
 
  private:
-  [[nodiscard]] kube::Cache<control::CachedJob>::Options Jobs(api::JobKind kind) const {
+  [[nodiscard]] kube::Cache<control::CachedJob>::Options Jobs(const api::JobKind& kind) const {
     return {.resource = kube::JobResource(kind),
             .ns = options_.ns,
             .field_selector = options_.name.empty() ? "" : "metadata.name=" + options_.name,
-            .decode = [kind](api::Json json) { return control::DecodeCachedJob(json, kind); }};
+            .decode = [&kind](api::Json json) { return control::DecodeCachedJob(json, kind); }};
   }
 
   [[nodiscard]] std::map<api::JobKey, quota::Snapshot> Snapshots() const {
     std::map<api::JobKey, quota::Snapshot> snapshots;
-    for (const auto* jobs : {&applications_, &clusters_}) {
-      for (const auto& cached : jobs->All()) {
+    const auto pods = pods_.Groups();
+    const auto workloads = workloads_.Groups();
+    for (const auto& jobs : jobs_) {
+      for (const auto& cached : jobs.All()) {
         const api::JobKey key = cached->job->Key();
-        snapshots[key] = {.key = key,
-                          .job = cached->job,
-                          .plan = cached->plan,
-                          .settings = settings_,
-                          .probed_executor = cached->plan->executors.sized};
+        quota::Snapshot& snapshot = snapshots[key] =
+            control::TakeSnapshot(key, cached.get(), pods, workloads);
+        snapshot.settings = settings_;
+        snapshot.probed_executor = cached->plan->executors.sized;
       }
-    }
-    for (const auto& pod : pods_.All()) {
-      const auto found = snapshots.find(pod->Job());
-      if (found != snapshots.end()) found->second.pods.push_back(pod);
-    }
-    for (const auto& workload : workloads_.All()) {
-      const auto found = snapshots.find(workload->job);
-      if (found != snapshots.end()) found->second.workloads.push_back(workload);
     }
     return snapshots;
   }
@@ -169,8 +177,7 @@ class Viewer {
   const StatusOptions& options_;
   const api::Settings settings_;
   std::atomic<bool> changed_ = true;
-  Feed<control::CachedJob> applications_;
-  Feed<control::CachedJob> clusters_;
+  std::list<Feed<control::CachedJob>> jobs_;
   Feed<api::Pod> pods_;
   Feed<api::Workload> workloads_;
 };
@@ -195,7 +202,8 @@ int Status(kube::Client& client, const StatusOptions& options) {
   Viewer viewer(client, options);
   auto rows = viewer.List().and_then([&] { return viewer.Rows(); });
   if (rows && rows->empty() && !options.watch) {
-    fmt::println(stderr, "No SparkApplication or SparkCluster{} in {}.",
+    fmt::println(stderr, "No {}{} in {}.",
+                 fmt::join(jobs::Kinds() | std::views::transform(&api::JobKind::name), " or "),
                  options.name.empty() ? "" : " named " + api::Quote(options.name),
                  options.ns.empty() ? "any namespace" : "the namespace " + options.ns);
     return options.name.empty() ? 0 : kFailed;

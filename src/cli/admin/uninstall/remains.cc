@@ -6,61 +6,27 @@
 #include "api/strings.h"
 #include "api/workload.h"
 #include "cli/admin/common.h"
+#include "jobs/marks.h"
+#include "jobs/registry.h"
 
 namespace admin {
 namespace {
 
-constexpr std::string_view kOurs = "spark-kueue/";
-
 // How long an executor may wait before Spark writes it off, for the jobs where it does.
 using WriteOffs = std::map<api::JobKey, std::chrono::seconds>;
 
-// Makes the merge patch delete those keys of the map at `path` that start with the prefix.
-void Delete(api::Json object, std::initializer_list<std::string_view> path, std::string_view prefix,
-            api::JsonValue& patch) {
-  for (const std::string_view step : path) object = object[step];
-  for (const auto& [key, value] : object.Members()) {
-    if (!key.starts_with(prefix)) continue;
-    api::JsonValue* map = &patch;
-    for (const std::string_view step : path) map = &(*map)[step];
-    (*map)[key] = nullptr;
-  }
-}
-
-// The queue label stays: it keeps Kueue's pod integration away from a running job's new executors.
-// So does the lifted driver start timeout, which would fail a driver that has waited long. And the
-// StatefulSets stay as they are, since any edit of their template restarts a cluster.
-std::string UnmarkingPatch(api::Json job, bool resume) {
-  api::JsonValue patch;
-  for (const api::Role role : {api::Role::kDriver, api::Role::kExecutor}) {
-    const std::string_view name = api::ClusterSpecName(role);
-    Delete(job, {"spec", "sparkConf"}, api::PodLabelKey(role, kOurs), patch);
-    Delete(job, {"spec", "sparkConf"},
-           api::PodAnnotationKey(role, names::kSuspendingParentAnnotation), patch);
-    Delete(job, {"spec", name, "statefulSetSpec", "template", "metadata", "labels"}, kOurs, patch);
-    Delete(job, {"spec", name, "statefulSetSpec", "template", "metadata", "annotations"},
-           names::kSuspendingParentAnnotation, patch);
-  }
-  if (resume) patch["spec"]["suspend"] = false;
-  Delete(job, {"metadata", "annotations"}, kOurs, patch);
-  if (patch.is_null()) return "";
-  patch["metadata"]["uid"] = job["metadata"]["uid"].Text();
-  return api::Dump(patch);
-}
-
-void AddJob(api::Json object, api::JobKind kind, Remains& remains) {
-  const api::Job job = api::DecodeJob(object, kind);
-  const bool resume =
-      job.suspended && object["metadata"]["annotations"][names::kSuspendedAnnotation];
-  if (resume) remains.jobs[job.Key()].waits = true;
-  std::string patch = UnmarkingPatch(object, resume);
+// The StatefulSets of a cluster stay as they are, since any edit of their template restarts it.
+void AddJob(api::Json object, const api::JobKind& kind, Remains& remains) {
+  const api::Job job = jobs::DecodeJob(object, kind);
+  if (job.suspended && !job.edits.suspended.empty()) remains.jobs[job.Key()].waits = true;
+  std::string patch = jobs::UninstallPatch(jobs::Of(kind), object);
   if (patch.empty()) return;
   remains.marks.push_back(
       {.resource = kube::JobResource(kind), .meta = job.meta, .patch = std::move(patch)});
 }
 
 void AddWorkload(api::Json object, Remains& remains, WriteOffs& write_offs) {
-  api::Workload workload = api::DecodeWorkload(object);
+  api::Workload workload = jobs::DecodeWorkload(object);
   if (const auto seconds =
           api::ParseCount<std::int32_t>(workload.Annotation(names::kWriteOffAnnotation))) {
     write_offs[workload.job] = std::chrono::seconds(*seconds);
@@ -80,7 +46,7 @@ void AddWorkload(api::Json object, Remains& remains, WriteOffs& write_offs) {
 }
 
 void AddPod(api::Json object, const WriteOffs& write_offs, Remains& remains) {
-  const api::Pod pod = api::DecodePod(object);
+  const api::Pod pod = jobs::DecodePod(object);
   if (pod.Finished() || pod.meta.terminating) return;
   // Where Kueue manages the pod itself, the topology gate is its own.
   const bool kueues = object["metadata"]["labels"]["kueue.x-k8s.io/managed"].Text() == "true";
@@ -118,12 +84,14 @@ void AddPod(api::Json object, const WriteOffs& write_offs, Remains& remains) {
 std::expected<Remains, kube::Error> FindRemains(kube::Client& client) {
   Remains remains;
   WriteOffs write_offs;
-  const auto jobs = [&](api::JobKind kind) {
-    return ForEach(client, kube::JobResource(kind).Collection(),
-                   [&](api::Json job) { AddJob(job, kind, remains); });
-  };
-  return jobs(api::JobKind::kApplication)
-      .and_then([&] { return jobs(api::JobKind::kCluster); })
+  Result listed;
+  for (const api::JobKind* kind : jobs::Kinds()) {
+    listed = listed.and_then([&] {
+      return ForEach(client, kube::JobResource(*kind).Collection(),
+                     [&](api::Json job) { AddJob(job, *kind, remains); });
+    });
+  }
+  return listed
       .and_then([&] {
         return ForEach(client, kube::kWorkloads.Collection(),
                        [&](api::Json workload) { AddWorkload(workload, remains, write_offs); });

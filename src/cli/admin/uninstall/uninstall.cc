@@ -12,6 +12,7 @@
 #include "cli/admin/common.h"
 #include "cli/admin/kueue_webhook.h"
 #include "cli/admin/uninstall/remains.h"
+#include "jobs/registry.h"
 #include "status/crd.h"
 
 namespace admin {
@@ -133,10 +134,16 @@ Result ExemptSurvivors(kube::Client& client) {
 }
 
 Result RestoreCrd(kube::Client& client) {
-  const std::string path = kube::kCrds.Object("", status::CrdName(api::JobKind::kApplication));
-  const kube::Reply crd = client.Get(path);
-  const auto patch = crd ? status::RestoringPatch(crd->Root()) : std::nullopt;
-  return patch ? UnlessGone(client.Patch(path, kube::PatchType::kJson, *patch)) : UnlessGone(crd);
+  for (const api::JobKind* kind : jobs::Kinds()) {
+    if (!kind->has_executor_status) continue;
+    const std::string path = kube::kCrds.Object("", kind->CrdName());
+    const kube::Reply crd = client.Get(path);
+    const auto patch = crd ? status::RestoringPatch(crd->Root()) : std::nullopt;
+    Result restored =
+        patch ? UnlessGone(client.Patch(path, kube::PatchType::kJson, *patch)) : UnlessGone(crd);
+    if (!restored) return restored;
+  }
+  return {};
 }
 
 Result RemoveDriverRole(kube::Client& client) {
@@ -215,7 +222,7 @@ std::string Fate(const AffectedJob& job) {
 
 void PrintPlan(const Remains& remains) {
   for (const auto& [key, job] : remains.jobs) {
-    fmt::println("{} {}/{} {}", api::KindName(key.kind), key.ns, key.name, Fate(job));
+    fmt::println("{} {}/{} {}", key.kind->name, key.ns, key.name, Fate(job));
   }
   fmt::println("{}\n", remains.jobs.empty()
                            ? "No queued job is running or waiting."
@@ -225,7 +232,7 @@ void PrintPlan(const Remains& remains) {
 
 void PrintPlanAsJson(const Remains& remains) {
   for (const auto& [key, job] : remains.jobs) {
-    fmt::println("{}", api::Dump({{"kind", api::KindName(key.kind)},
+    fmt::println("{}", api::Dump({{"kind", key.kind->name},
                                   {"namespace", key.ns},
                                   {"name", key.name},
                                   {"outcome", job.waits ? "starts" : "continues"},

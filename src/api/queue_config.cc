@@ -1,0 +1,74 @@
+#include "api/queue_config.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "api/quantity.h"
+#include "api/strings.h"
+
+namespace api {
+namespace {
+
+// Reads one member of each entry in a flavor's `resources` list.
+Resources Column(Json resources, std::string_view member) {
+  Resources column;
+  for (const Json resource : resources.Items()) {
+    const std::string_view name = resource["name"].Text();
+    const auto amount = ParseAmount(name, resource[member]);
+    if (amount || amount.error() == QuantityError::kOverflow)
+      column.Set(name, amount.value_or(std::numeric_limits<std::int64_t>::max()));
+  }
+  return column;
+}
+
+}  // namespace
+
+bool QueuePolicy::Covers(std::string_view resource) const {
+  return std::ranges::any_of(
+      nominal, [resource](const auto& flavor) { return flavor.second.Has(resource); });
+}
+
+LocalQueue DecodeLocalQueue(Json object) {
+  return {.cluster_queue = object["spec"]["clusterQueue"].String(),
+          .created = DecodeMeta(object).created};
+}
+
+QueuePolicy DecodeQueuePolicy(Json object) {
+  const Json spec = object["spec"];
+  QueuePolicy policy{.cohort = spec["cohortName"].String(),
+                     .within_queue = spec["preemption"]["withinClusterQueue"].String(),
+                     .reclaim_within_cohort = spec["preemption"]["reclaimWithinCohort"].String(),
+                     .parent = spec["parentName"].String()};
+  for (const Json group : spec["resourceGroups"].Items()) {
+    for (const Json flavor : group["flavors"].Items()) {
+      const std::string name = flavor["name"].String();
+      policy.nominal[name] = Column(flavor["resources"], "nominalQuota");
+      policy.borrowing_limit[name] = Column(flavor["resources"], "borrowingLimit");
+      policy.lending_limit[name] = Column(flavor["resources"], "lendingLimit");
+    }
+  }
+  return policy;
+}
+
+PodUpdate DecodeFlavor(Json object) {
+  return {.node_selector = object["spec"]["nodeLabels"].Strings(),
+          .tolerations = DumpEach(object["spec"]["tolerations"])};
+}
+
+PriorityClass DecodePriorityClass(Json object) {
+  return {.value = static_cast<std::int32_t>(object["value"].Integer().value_or(0)),
+          .global_default = object["globalDefault"].IsTrue()};
+}
+
+const LocalQueue* QueueConfig::FindLocalQueue(std::string_view ns, std::string_view name) const {
+  return Find(local_queues, fmt::format("{}/{}", ns, name));
+}
+
+const QueuePolicy* QueueConfig::FindPolicy(std::string_view ns, std::string_view queue) const {
+  const LocalQueue* local = FindLocalQueue(ns, queue);
+  return local == nullptr ? nullptr : Find(cluster_queues, local->cluster_queue);
+}
+
+}  // namespace api

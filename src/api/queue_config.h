@@ -1,0 +1,69 @@
+// The admin's side of Kueue: queues, flavors and priority classes.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "api/meta.h"
+#include "api/workload.h"
+
+namespace api {
+
+template <typename T>
+using ByName = std::map<std::string, T, std::less<>>;
+
+struct LocalQueue {
+  std::string cluster_queue;
+  Time created;
+
+  bool operator==(const LocalQueue&) const = default;
+};
+
+// Of a ClusterQueue, or of a Cohort that has quota of its own.
+struct QueuePolicy {
+  std::string cohort;
+  ByName<Resources> nominal;          // By flavor.
+  ByName<Resources> borrowing_limit;  // By flavor; only the resources that have one.
+  std::string within_queue;           // The preemption policies.
+  std::string reclaim_within_cohort;
+  ByName<Resources> lending_limit;  // As borrowing_limit.
+  std::string parent;               // Of a Cohort.
+
+  [[nodiscard]] bool Covers(std::string_view resource) const;
+  bool operator==(const QueuePolicy&) const = default;
+};
+
+struct PriorityClass {
+  std::int32_t value = 0;
+  bool global_default = false;
+
+  bool operator==(const PriorityClass&) const = default;
+};
+
+LocalQueue DecodeLocalQueue(Json object);
+QueuePolicy DecodeQueuePolicy(Json object);
+PodUpdate DecodeFlavor(Json object);
+PriorityClass DecodePriorityClass(Json object);
+
+struct QueueConfig {
+  ByName<LocalQueue> local_queues;  // By "<namespace>/<name>".
+  ByName<QueuePolicy> cluster_queues;
+  ByName<QueuePolicy> cohorts;
+  ByName<PodUpdate> flavors;
+  ByName<PriorityClass> workload_priority_classes;
+  ByName<PriorityClass> priority_classes;
+
+  // Each is null when the object is missing.
+  [[nodiscard]] const LocalQueue* FindLocalQueue(std::string_view ns, std::string_view name) const;
+  [[nodiscard]] const QueuePolicy* FindPolicy(std::string_view ns, std::string_view queue) const;
+};
+
+template <typename T>
+const T* Find(const ByName<T>& all, std::string_view name) {
+  const auto found = all.find(name);
+  return found == all.end() ? nullptr : &found->second;
+}
+
+}  // namespace api

@@ -1,0 +1,78 @@
+#include "jobs/marks.h"
+
+#include "api/json_writer.h"
+#include "api/names.h"
+
+namespace jobs {
+namespace {
+
+using api::JsonPatch;
+using api::Role;
+
+constexpr char kOurs[] = "spark-kueue/";
+
+api::Json At(api::Json object, const JsonPatch::Path& path) {
+  for (const std::string_view step : path) object = object[step];
+  return object;
+}
+
+void ForEachMark(const Integration& integration,
+                 const std::function<void(const JsonPatch::Path&, std::string_view)>& use) {
+  const auto mark = [&use](PodMetadata place, const char* key, std::string_view value) {
+    const std::string name = place.prefix + key;
+    place.path.emplace_back(name);
+    use(place.path, value);
+  };
+  for (const Role role : {Role::kDriver, Role::kExecutor}) {
+    mark(integration.PodLabels(role), names::kQueuedLabel, "true");
+    mark(integration.PodAnnotations(role), names::kSuspendingParentAnnotation,
+         names::kSuspendingParent);
+  }
+}
+
+// Makes the merge patch delete the entries whose keys start with `start`.
+void Delete(api::Json object, const PodMetadata& place, const char* start, api::JsonValue& patch) {
+  for (const auto& [key, value] : At(object, place.path).Members()) {
+    if (!key.starts_with(place.prefix + start)) continue;
+    api::JsonValue* map = &patch;
+    for (const std::string_view step : place.path) map = &(*map)[step];
+    (*map)[key] = nullptr;
+  }
+}
+
+}  // namespace
+
+bool IsMarked(const Integration& integration, api::Json object) {
+  const PodMetadata labels = integration.PodLabels(Role::kDriver);
+  return static_cast<bool>(At(object, labels.path)[labels.prefix + names::kQueuedLabel]);
+}
+
+void AddMarks(const Integration& integration, JsonPatch& patch) {
+  ForEachMark(integration, std::bind_front(&JsonPatch::SetText, &patch));
+}
+
+void RemoveMarks(const Integration& integration, JsonPatch& patch) {
+  ForEachMark(integration,
+              [&patch](const JsonPatch::Path& path, std::string_view) { patch.Remove(path); });
+}
+
+// The queue label stays: it keeps Kueue's pod integration away from a running job's new executors.
+// So does the lifted driver start timeout, which would fail a driver that has waited long.
+std::string UninstallPatch(const Integration& integration, api::Json object) {
+  api::JsonValue patch;
+  if (const api::Job job = integration.Decode(object);
+      job.suspended && !job.edits.suspended.empty()) {
+    patch = api::ToValue(integration.Edit(job, api::JobEdit::kResume, job.edits.suspended));
+    patch["metadata"].erase("resourceVersion");
+  }
+  for (const Role role : {Role::kDriver, Role::kExecutor}) {
+    Delete(object, integration.PodLabels(role), kOurs, patch);
+    Delete(object, integration.PodAnnotations(role), names::kSuspendingParentAnnotation, patch);
+  }
+  Delete(object, {.path = {"metadata", "annotations"}}, kOurs, patch);
+  if (patch.is_null()) return "";
+  patch["metadata"]["uid"] = object["metadata"]["uid"].Text();
+  return api::Dump(patch);
+}
+
+}  // namespace jobs

@@ -1,0 +1,20 @@
+// Growth by increments: further small Workloads beside the base, which Kueue may admit in part and
+// preempts before any base.
+#pragma once
+
+#include <vector>
+
+#include "quota/context.h"
+#include "quota/need.h"
+
+namespace quota {
+
+Request AskByIncrements(const AttemptContext& context, const std::vector<Need>& needs);
+
+// Gives back `count` of the pods that it holds quota for.
+Effects ShrinkIncrement(const WorkloadPtr& increment, std::int32_t count);
+
+// Under blockAdmission an increment that is not ready would halt every queue.
+Effects MarkIncrementsReady(const AttemptContext& context);
+
+}  // namespace quota

@@ -1,0 +1,42 @@
+// What the ledger carries from one call to the next. Each member belongs to one step, and losing
+// any of it only delays something.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "quota/actions.h"
+#include "quota/timers.h"
+
+namespace quota {
+
+// Of requests for more quota that were turned down.
+struct Backoff {
+  api::Time until;
+  int refusals = 0;
+};
+
+struct WriteOffMemory {
+  std::optional<std::set<std::string>> waiting;  // The uids that the last call left at the gate.
+  // Gated executors that we deleted, and that Spark has until `replaced_by` to create again.
+  std::vector<PodPtr> replaced;
+  api::Time replaced_by;
+  std::int64_t demand = 0;  // How many waited before that.
+};
+
+struct AttemptMemory {
+  Timers::Running timers;
+  std::map<std::string, std::vector<api::Time>> spare_since;  // By pool; one entry a spare pod.
+  Backoff backoff;
+  WriteOffMemory write_off;
+  std::int64_t last_increment = 0;
+  bool had_operator_base = false;
+  bool overdrawn = false;
+};
+using Memory = std::map<std::string, AttemptMemory>;  // By attempt.
+
+}  // namespace quota

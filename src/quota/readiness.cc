@@ -1,0 +1,50 @@
+#include "quota/readiness.h"
+
+#include <algorithm>
+
+#include "api/names.h"
+#include "api/strings.h"
+
+namespace quota {
+namespace {
+
+// After this long, a driver that asks for no executor is at work without them.
+constexpr api::Duration kWorksAlone = std::chrono::minutes(1);
+
+bool PodsAreReady(const AttemptContext& context, bool stalled) {
+  const api::Workload& base = *context.attempt.base;
+  const PodPtr& driver = context.attempt.driver;
+  if (!driver || !driver->Released() || !driver->ready) return false;
+  // False in a stalemate, so that Kueue's timeout breaks it.
+  if (stalled && base.Find(api::Role::kExecutor) != nullptr) return false;
+  const std::int32_t threshold =
+      api::ParseCount<std::int32_t>(base.Annotation(names::kReadyExecutorsAnnotation)).value_or(0);
+  const Report& executors = context.tally;
+  // A driver that was created before an edit keeps its old conf.
+  if (executors.ready >= std::min(threshold, driver->asks_for.value_or(threshold))) return true;
+  // It lacks nothing that it has asked for: its executors have ended, or it has made none yet.
+  return executors.ready == executors.wanted &&
+         (base.Is("PodsReady") || context.timers.Reached(driver->ready_since + kWorksAlone));
+}
+
+}  // namespace
+
+Effects ReportReadiness(const AttemptContext& context, bool stalled) {
+  const WorkloadPtr& base = context.attempt.base;
+  if (!base->Ours()) return {};
+  const api::Condition* before = base->Find("PodsReady");
+  const bool ready = PodsAreReady(context, stalled);
+  if (before != nullptr && (before->status == "True") == ready) return {};
+  const bool has_started = before != nullptr && before->reason != "WaitForStart";
+  api::Workload after = *base;
+  if (ready) {
+    after.Set("PodsReady", true, has_started ? "Recovered" : "Started",
+              "The job has the ready pods that it needs", context.now);
+  } else {
+    after.Set("PodsReady", false, has_started ? "WaitForRecovery" : "WaitForStart",
+              "The job lacks ready pods that it needs", context.now);
+  }
+  return Write(SetWorkloadStatus{.before = base, .after = std::move(after)});
+}
+
+}  // namespace quota

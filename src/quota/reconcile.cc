@@ -1,0 +1,173 @@
+#include "quota/reconcile.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/names.h"
+#include "quota/driver.h"
+#include "quota/phases.h"
+#include "quota/queue_risks.h"
+
+namespace quota {
+namespace {
+
+// Pods that are made again come back within moments, unless what makes them is gone itself.
+constexpr api::Duration kNoPodsGrace = std::chrono::seconds(10);
+
+// An attempt that began before the install, or outlived an uninstall, stays out of the queue.
+bool IsUnqueued(const Attempt& attempt) {
+  return attempt.job && attempt.driver && !attempt.driver->queued &&
+         !(attempt.base && attempt.base->Ours());
+}
+
+Effects LetThrough(const Attempt& attempt) {
+  Effects effects;
+  for (const PodPtr& pod : attempt.executors) {
+    if (pod->gated) effects += Write(ReleasePod{.pod = pod});
+  }
+  return effects;
+}
+
+bool IsOver(const AttemptContext& context) {
+  const Attempt& attempt = context.attempt;
+  const PodPtr& driver = attempt.driver;
+  if (!attempt.job && !attempt.orphaned) return true;
+  const bool terminated = attempt.job && attempt.job->terminated;
+  if (!context.kind.recreates_pods) {
+    // The operator may keep the driver of a terminated job, running or not yet started.
+    return !driver || driver->Finished() || driver->meta.terminating ||
+           (terminated && driver->phase == api::Phase::kPending);
+  }
+  if (terminated) return true;
+  if (!attempt.Pods(api::Role::kDriver).empty() || !attempt.executors.empty()) return false;
+  return !attempt.base || context.timers.HasLasted(Timer::kNoPods, kNoPodsGrace);
+}
+
+std::pair<State, Effects> RunPhase(const AttemptContext& context) {
+  const Attempt& attempt = context.attempt;
+  const WorkloadPtr& base = attempt.base;
+  // The operator makes no pod until its own Workload is admitted.
+  const bool before_driver = base && !base->Ours() && !attempt.driver &&
+                             attempt.executors.empty() && attempt.increments.empty();
+  if (!before_driver && IsOver(context)) {
+    Effects effects = End(context);
+    if (!effects.why.empty())
+      return {State::kWaiting, std::move(effects)};  // For the next attempt.
+    return {base || !attempt.Released().empty() ? State::kEnding : State::kIdle,
+            std::move(effects)};
+  }
+  if (!before_driver && base && base->Leaving()) return {State::kEvicted, Vacate(context)};
+  if (before_driver || !base || !base->Usable()) return {State::kWaiting, Wait(context)};
+  return {State::kRunning, Run(context)};
+}
+
+Effects TidyWorkloads(const Attempt& attempt) {
+  Effects effects;
+  // Pods rest on the chosen base alone.
+  for (const WorkloadPtr& base : attempt.surplus) effects += Retire(base);
+  for (const WorkloadPtr& workload : attempt.finished) {
+    if (std::ranges::contains(workload->finalizers, names::kFinalizer)) {
+      effects += Write(DropFinalizer{workload});
+    } else if (workload->IsIncrement() || attempt.base) {
+      effects += Retire(workload);
+    }
+  }
+  return effects;
+}
+
+Effects ReportLostPods(const AttemptContext& context) {
+  for (const PodPtr& pod : context.attempt.Released()) {
+    if (pod->lost_at) context.timers.Reached(*pod->lost_at);
+  }
+  const std::vector<PodPtr>& lost = context.attempt.lost;
+  if (lost.empty()) return {};
+  const PodPtr first = std::ranges::min(lost, {}, [](const PodPtr& pod) { return pod->meta.name; });
+  return {.events = {{.reason = "PodStuckTerminating",
+                      .message = fmt::format(
+                          "Pod {}{} is still terminating long after its grace period, and no "
+                          "longer holds quota; check its node and its finalizers",
+                          first->meta.name,
+                          lost.size() == 1 ? "" : fmt::format(", like {} more,", lost.size() - 1)),
+                      .warning = true}}};
+}
+
+Effects ReportOverdraft(const AttemptContext& context, std::int64_t pods) {
+  const bool was_overdrawn = std::exchange(context.memory.overdrawn, pods > 0);
+  if (pods > 0) {
+    return Explain(
+        {.reason = "Overdraft",
+         .message = fmt::format(
+             "No quota covers {} of its pods. Any {} that gets none within {} is deleted", pods,
+             context.kind.executor, api::FormatDuration(context.settings.overdraft_deadline)),
+         .warning = true});
+  }
+  if (!was_overdrawn) return {};
+  return {.events = {{.reason = "OverdraftSettled", .message = "Quota covers all its pods again"}}};
+}
+
+// The warnings at submission miss a later change of policy, and GitOps tools hide them.
+Effects WarnOfRiskyQueue(const AttemptContext& context, const Report& report) {
+  if (!context.attempt.job || report.state != State::kRunning || !report.mode) return {};
+  auto risk =
+      FindRiskOfGrowth(context.queue_config, context.attempt.base->cluster_queue, *report.mode);
+  if (!risk) return {};
+  return {.events = {{.reason = "RiskyQueue", .message = std::move(*risk), .warning = true}}};
+}
+
+std::pair<Report, Effects> ReconcileAttempt(const AttemptContext& context) {
+  const Attempt& attempt = context.attempt;
+  Effects effects = FollowJobEdits(context);
+  if (IsUnqueued(attempt)) return {Report(), std::move(effects += LetThrough(attempt))};
+  effects += TidyWorkloads(attempt);
+  if (attempt.base && !attempt.base->Ours())
+    context.memory.had_operator_base = !context.kind.recreates_pods;
+
+  Report report = context.tally;
+  auto [state, of_phase] = RunPhase(context);
+  report.state = state;
+  effects += std::move(of_phase);
+  effects += ReportLostPods(context);
+  effects += ReportOverdraft(context, effects.overdraft);
+  effects += WarnOfRiskyQueue(context, report);
+  report.why = effects.why;
+  report.overdraft = effects.overdraft;
+  return {std::move(report), std::move(effects)};
+}
+
+}  // namespace
+
+Outcome Reconcile(const Snapshot& snapshot, Memory memory, api::Time now) {
+  Outcome outcome;
+  Effects all;
+  for (const Attempt& attempt : GroupAttempts(snapshot, now)) {
+    AttemptMemory& remembered = outcome.memory[attempt.id] = std::move(memory[attempt.id]);
+    Timers timers(std::move(remembered.timers), now);
+    auto [report, effects] = ReconcileAttempt({.snapshot = snapshot,
+                                               .settings = snapshot.settings,
+                                               .queue_config = *snapshot.queue_config,
+                                               .kind = *snapshot.key.kind,
+                                               .attempt = attempt,
+                                               .tally = Tally(attempt),
+                                               .now = now,
+                                               .timers = timers,
+                                               .memory = remembered});
+    remembered.timers = timers.running();
+    if (const auto wake = timers.wake())
+      outcome.wake = std::min(outcome.wake.value_or(*wake), *wake);
+    outcome.report = Combine(std::move(outcome.report), std::move(report));
+    effects.actions = OneForEachObject(std::move(effects.actions));
+    all += std::move(effects);
+  }
+  outcome.actions = std::move(all.actions);
+  outcome.events = std::move(all.events);
+  outcome.questions = std::move(all.questions);
+  if (snapshot.job) {
+    if (outcome.report.queue.empty()) outcome.report.queue = snapshot.job->queue;
+    if (!outcome.report.mode && snapshot.plan->errors.empty())
+      outcome.report.mode = snapshot.plan->mode;
+  }
+  return outcome;
+}
+
+}  // namespace quota

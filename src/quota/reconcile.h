@@ -1,0 +1,27 @@
+// The ledger: the pods and Workloads of one job in, the writes that bring them into balance out.
+// No I/O and no clock.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "quota/effects.h"
+#include "quota/memory.h"
+#include "quota/report.h"
+#include "quota/snapshot.h"
+
+namespace quota {
+
+struct Outcome {
+  // They do not depend on each other: any of them may land, in any order.
+  std::vector<Action> actions;
+  std::vector<Event> events;  // What holds now. Each is worth recording when it changes.
+  std::optional<api::Time> wake;
+  Report report;
+  Memory memory;
+  Questions questions;
+};
+
+Outcome Reconcile(const Snapshot& snapshot, Memory memory, api::Time now);
+
+}  // namespace quota

@@ -1,0 +1,67 @@
+// The ledger's sense of time. Timers live in memory, and losing them only delays what they trigger.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "api/time.h"
+
+namespace quota {
+
+enum class Timer : std::uint8_t {
+  kBaseUnseen,
+  kBeyondPlan,
+  kDriverless,
+  kDriverStarting,
+  kEvictingDriver,
+  kIncrementsLeaving,
+  kJobDeleted,
+  kNoPods,
+  kOverdrawn,
+  kOwnerless,
+  kResizeDeferred,
+  kResuming,
+  kSliceHandover,
+  kSliceParked,
+  kStopping,
+  kSuspending,
+  kUncovered,
+};
+
+class Timers {
+ public:
+  // When each began, by timer and subject.
+  using Running = std::map<std::pair<Timer, std::string>, api::Time>;
+
+  Timers(Running earlier, api::Time now) : earlier_(std::move(earlier)), now_(now) {}
+
+  // Whether `time` has come. If not, the ledger is called again then.
+  bool Reached(api::Time time) {
+    if (now_ >= time) return true;
+    wake_ = std::min(wake_.value_or(time), time);
+    return false;
+  }
+
+  // Whether every call of the ledger for the last `duration` has asked about this timer.
+  bool HasLasted(Timer timer, api::Duration duration, std::string_view subject = {}) {
+    const Running::key_type key(timer, subject);
+    const auto earlier = earlier_.find(key);
+    return Reached((running_[key] = earlier == earlier_.end() ? now_ : earlier->second) + duration);
+  }
+
+  [[nodiscard]] const Running& running() const { return running_; }
+  [[nodiscard]] std::optional<api::Time> wake() const { return wake_; }
+
+ private:
+  Running earlier_;
+  Running running_;
+  api::Time now_;
+  std::optional<api::Time> wake_;
+};
+
+}  // namespace quota
