@@ -132,9 +132,6 @@ Verdict CheckJob(const Review& review, const api::Settings& settings,
   }
 
   if (review.old_object) WarnOfEdit(before, old.plan, plan);
-  for (std::string& risk : quota::QueueRisks(queue_config, job, plan)) {
-    plan.warnings.push_back(std::move(risk));
-  }
   return {.warnings = std::move(plan.warnings)};
 }
 

@@ -13,8 +13,8 @@ spec:
   preemption:
     # Elastic executors rank below every job, so a newcomer takes their room first.
     withinClusterQueue: LowerPriority
-    # `Any` would let them evict another queue's drivers.
-    reclaimWithinCohort: LowerPriority
+    # In a cohort, the queue gets back whatever it has lent. See teams.yaml.
+    reclaimWithinCohort: Any
   resourceGroups:
   - coveredResources: [cpu, memory, spark-kueue/drivers]
     flavors:

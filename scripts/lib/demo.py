@@ -106,12 +106,20 @@ def elastic_application(space: Space) -> None:
     etl.want(24)
     chart.until(lambda now: (now.running, now.waiting) == (15, 9))
 
-    say("Another application arrives and needs 4 CPUs. etl gives up executors, never its driver.")
+    say("Another application arrives and needs 4 CPUs. etl gives up 4 executors, never its driver.")
     report = space.submit(application("report", 3))
     chart.until(lambda now: (now.running, now.waiting, now.others) == (11, 13, 4))
 
     say("That application ends, and etl takes the room again.")
     report.wait_running(3).finish()
+    chart.until(lambda now: (now.running, now.waiting) == (15, 9))
+
+    say("A second elastic application wants as many. After 10 seconds of waiting it gets its fair share.")
+    rival = space.submit(elastic("rival", minimum=1, executors=24))
+    chart.until(lambda now: (now.running, now.others) == (7, 8))
+
+    say("rival ends.")
+    rival.wait_running(7).finish()
     chart.until(lambda now: (now.running, now.waiting) == (15, 9))
 
     say("Spark now needs only 2 executors. The spare quota goes back after 5 seconds.")

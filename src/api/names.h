@@ -59,6 +59,9 @@ inline constexpr char kDefaultPriorityClass[] = "default";
 inline constexpr char kDefaultQueue[] = "default";
 inline constexpr char kFinalizer[] = "kueue.x-k8s.io/resource-in-use";
 
+// Kubernetes'.
+inline constexpr char kDeletionCostAnnotation[] = "controller.kubernetes.io/pod-deletion-cost";
+
 // The Spark operator's, and Spark's.
 inline constexpr char kReserveMaxAnnotation[] = "spark.operator/kueue-reserve-max-executors";
 inline constexpr char kReadyExecutorsAnnotation[] = "spark.operator/kueue-pods-ready-executor";

@@ -1,6 +1,7 @@
 #include "api/pod.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "api/intern_table.h"
 #include "api/names.h"
@@ -31,10 +32,11 @@ Phase ParsePhase(std::string_view phase) {
   return phase == "Failed" ? Phase::kFailed : Phase::kUnknown;
 }
 
-// As Kueue has it: a further grace period after the deletion was due.
+// As Kueue has it: a further grace period after the deletion was due. One that is deleted by force
+// has none, but is seen for a moment.
 std::optional<Time> LostAt(Json metadata) {
   const auto grace = std::clamp<std::int64_t>(
-      metadata["deletionGracePeriodSeconds"].Integer().value_or(0), 0, INT32_MAX);
+      metadata["deletionGracePeriodSeconds"].Integer().value_or(0), 2, INT32_MAX);
   return ParseTime(metadata["deletionTimestamp"].Text()).transform([grace](Time due) {
     return due + std::chrono::seconds(grace);
   });
@@ -126,6 +128,9 @@ Pod DecodePod(JobKinds kinds, Json object) {
   pod.unplaced = static_cast<bool>(labels[names::kUnplacedLabel]);
   if (pod.queued) pod.pool = labels[names::kPoolLabel].Text();  // Only then is it protected.
   pod.asks_for = ParseCount<std::int32_t>(labels[names::kAsksForLabel].Text());
+  const std::string_view cost =
+      object["metadata"]["annotations"][names::kDeletionCostAnnotation].Text();
+  std::from_chars(cost.begin(), cost.end(), pod.deletion_cost);
   pod.sized = Share(DecodePodShape(object));
   pod.gated = DecodeGated(object);
   pod.resizing = DecodeResizing(object, pod.sized->shape);

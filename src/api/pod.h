@@ -57,6 +57,7 @@ struct Pod {
   SharedText pool;                       // Our mark; empty until we release the pod.
   std::optional<std::int64_t> number;    // The executor id, or the worker's ordinal.
   std::optional<std::int32_t> asks_for;  // How many executors a driver keeps at least.
+  std::int32_t deletion_cost = 0;
   // When it stops counting if it is still terminating. Its node is then probably lost.
   std::optional<Time> lost_at;
   Time ready_since;

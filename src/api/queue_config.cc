@@ -23,6 +23,12 @@ Resources Column(Json resources, std::string_view member) {
   return column;
 }
 
+double Weight(Json weight) {
+  // A quantity, which reads in thousandths as CPU does.
+  const auto thousandths = ParseAmount(kCpu, weight);
+  return thousandths ? static_cast<double>(*thousandths) / 1000 : 1;
+}
+
 }  // namespace
 
 bool QueuePolicy::Covers(std::string_view resource) const {
@@ -40,7 +46,9 @@ QueuePolicy DecodeQueuePolicy(Json object) {
   QueuePolicy policy{.cohort = spec["cohortName"].String(),
                      .within_queue = spec["preemption"]["withinClusterQueue"].String(),
                      .reclaim_within_cohort = spec["preemption"]["reclaimWithinCohort"].String(),
-                     .parent = spec["parentName"].String()};
+                     .parent = spec["parentName"].String(),
+                     .fair_sharing = static_cast<bool>(object["status"]["fairSharing"]),
+                     .weight = Weight(spec["fairSharing"]["weight"])};
   for (const Json group : spec["resourceGroups"].Items()) {
     for (const Json flavor : group["flavors"].Items()) {
       const std::string name = flavor["name"].String();

@@ -30,6 +30,8 @@ struct QueuePolicy {
   std::string reclaim_within_cohort;
   ByName<Resources> lending_limit;  // As borrowing_limit.
   std::string parent;               // Of a Cohort.
+  bool fair_sharing = false;        // Kueue's is on. It then reports a share in the status.
+  double weight = 1;
 
   [[nodiscard]] bool Covers(std::string_view resource) const;
   bool operator==(const QueuePolicy&) const = default;

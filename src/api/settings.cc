@@ -198,6 +198,7 @@ ParsedSettings ParseSettings(const StringMap& data, const Settings& last_good) {
   parser.Take("allowOtherFlavors", &Settings::allow_other_flavors, Flag);
   parser.Take("maxPendingPods", &Settings::max_pending_pods, Number(0));
   parser.Take("linger", &Settings::linger, Span());
+  parser.Take("fairShareDelay", &Settings::fair_share_delay, Span());
   parser.Take("holdGrowthAfter", &Settings::hold_growth_after, Span());
   parser.Take("overdraftDeadline", &Settings::overdraft_deadline, Span());
   parser.Take("resizeTimeout", &Settings::resize_timeout, Span(1s));

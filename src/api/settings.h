@@ -28,6 +28,7 @@ struct Settings {
   std::int32_t max_pending_pods = 200;
   Duration linger = std::chrono::seconds(5);
   Duration hold_growth_after = std::chrono::seconds(30);  // Zero never holds.
+  Duration fair_share_delay = std::chrono::seconds(10);
   Duration overdraft_deadline = std::chrono::seconds(60);
 
   // Resize.

@@ -82,6 +82,19 @@ void Identify(JobKinds kinds, Json object, Workload& workload) {
   }
 }
 
+// Kueue names it only in the message.
+std::string Preemptor(Json object) {
+  constexpr std::string_view kBefore = "(UID: ";
+  const Json evicted = FindCondition(object, "Evicted");
+  std::string_view message = evicted["message"].Text();
+  const std::size_t start = message.find(kBefore);
+  if (evicted["status"].Text() != "True" || evicted["reason"].Text() != "Preempted" ||
+      start == std::string_view::npos)
+    return {};
+  message.remove_prefix(start + kBefore.size());
+  return std::string(message.substr(0, message.find_first_of(",)")));
+}
+
 void DecodeStatus(Json status, Workload& workload) {
   workload.cluster_queue = status["admission"]["clusterQueue"].String();
   for (const Json condition : status["conditions"].Items()) {
@@ -152,6 +165,11 @@ std::string_view Workload::Annotation(std::string_view key) const {
   return Lookup(annotations, key);
 }
 
+std::int32_t Workload::HeldExecutors() const {
+  const PodSet* executors = Find(Role::kExecutor);
+  return executors == nullptr ? 0 : executors->Held();
+}
+
 Resources Workload::Total() const {
   Resources total;
   for (const PodSet& pod_set : pod_sets) {
@@ -167,6 +185,9 @@ Workload DecodeWorkload(JobKinds kinds, Json object) {
                     .generation = metadata["generation"].Integer().value_or(0)};
   Identify(kinds, object, workload);
   DecodeStatus(object["status"], workload);
+  workload.preemptor = Preemptor(object);
+  workload.awaits_victims = FindCondition(object, "QuotaReserved")["message"].Text().contains(
+      "Pending the preemption of");
   if (workload.role == WorkloadRole::kForeign && workload.Finished()) return workload;
 
   workload.annotations = KueueAnnotations(object);

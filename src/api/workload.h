@@ -100,6 +100,8 @@ struct Workload {
 
   std::string cluster_queue;  // Of the admission; empty without one.
   std::vector<Condition> conditions;
+  std::string preemptor;        // The uid of the Workload that it is evicted for.
+  bool awaits_victims = false;  // Kueue says that it is preempting others for it.
   std::vector<AdmissionCheck> checks;
   std::int32_t requeues = 0;
   std::optional<Time> requeue_at;
@@ -129,6 +131,7 @@ struct Workload {
   // Pods may start on it. `Admitted` alone stays true during an eviction.
   [[nodiscard]] bool Usable() const { return Reserved() && Is("Admitted") && !Leaving(); }
 
+  [[nodiscard]] std::int32_t HeldExecutors() const;
   // What it asks for, or holds once it is reserved.
   [[nodiscard]] Resources Total() const;
 };

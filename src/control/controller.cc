@@ -1,9 +1,7 @@
 #include "control/controller.h"
 
-#include <algorithm>
 #include <condition_variable>
 #include <map>
-#include <set>
 #include <thread>
 
 #include "control/job_events.h"
@@ -11,7 +9,6 @@
 #include "control/snapshot.h"
 #include "control/status/executor_status.h"
 #include "jobs/registry.h"
-#include "quota/queue_policy.h"
 #include "telemetry/log.h"
 
 namespace control {
@@ -20,21 +17,18 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kThreads = 4;
-// Keys of the work queue that name no job.
+// The key of the work queue that names no job.
 constexpr char kAllJobs[] = "all";
-constexpr char kStarvation[] = "starvation";
-// Sweeps read only the caches, and only while some Workload waits.
-constexpr auto kSweepInterval = 2s;
-
-bool Waits(const api::Workload& workload) {
-  return !workload.IsIncrement() && !workload.Reserved() && !workload.Finished();
-}
 
 class Controller {
  public:
   Controller(kube::Client& client, kube::EventRecorder& events, SharedView& view)
       : view_(view),
         queue_("ledger", [this](const std::string& key) { return Work(key); }),
+        queues_(view, workloads_,
+                [this](const api::JobKey* job) {
+                  queue_.Add(job == nullptr ? kAllJobs : api::ToString(*job));
+                }),
         pods_(client, Notifying(PodOptions(), &Controller::OnPod)),
         workloads_(client, Notifying(WorkloadOptions(), &Controller::OnWorkload)),
         context_{
@@ -44,7 +38,7 @@ class Controller {
             .pods = pods_,
             .workloads = workloads_,
             .gauges = gauges_,
-            .starved = [this] { return Starved(); },
+            .queues = queues_,
             .can_suspend = [this](const api::JobKind& kind) { return status_->HasSuspend(kind); }} {
     status_.emplace(client, pods_, StatusSources());
   }
@@ -52,6 +46,7 @@ class Controller {
   ~Controller() {
     view_.Listen({});
     queue_.Stop();
+    queues_.Stop();
     // The status reconciler reads the pod cache, whose thread calls it in turn.
     const std::scoped_lock lock(status_mutex_);
     status_.reset();
@@ -63,9 +58,13 @@ class Controller {
                       [this] {
                         status_->OnSettings();
                         queue_.Add(kAllJobs);
-                        queue_.Add(kStarvation);
+                        queues_.OnConfig();
                       },
-                  .on_queue_config = [this] { queue_.AddAfter(kAllJobs, 50ms); }});
+                  .on_queue_config =
+                      [this] {
+                        queue_.AddAfter(kAllJobs, 50ms);
+                        queues_.OnConfig();
+                      }});
     pods_.Start();
     workloads_.Start();
     if (!Await(stop, [this] { return view_.Synced() && pods_.Synced() && workloads_.Synced(); }))
@@ -77,6 +76,7 @@ class Controller {
       for (const auto& cached : view_.Jobs(*kind).All()) OnJob(*cached->job);
     }
     queue_.Start(kThreads);
+    queues_.Start();
     telemetry::Info("reconciling");
     std::unique_lock lock(mutex_);
     std::condition_variable_any().wait(lock, stop, [] { return false; });
@@ -123,7 +123,7 @@ class Controller {
   }
 
   void OnWorkload(const kube::Cache<api::Workload>::Change& change) {
-    if (Waits(*change.after)) queue_.AddAfter(kStarvation, kSweepInterval);
+    queues_.OnWorkload(*change.after);
     // An operator's Workload leaves its job when it loses its owner.
     for (const quota::WorkloadPtr& workload : {change.before, change.after}) {
       if (workload && workload->job.kind != nullptr) queue_.Add(api::ToString(workload->job));
@@ -136,7 +136,6 @@ class Controller {
   }
 
   kube::WorkQueue::Outcome Work(const std::string& key) {
-    if (key == kStarvation) return SweepForStarvation();
     const auto job = jobs::ParseJobKey(key);
     std::unique_lock lock(mutex_);
     if (!job) {
@@ -151,37 +150,12 @@ class Controller {
     return outcome;
   }
 
-  kube::WorkQueue::Outcome SweepForStarvation() {
-    const api::Duration patience = view_.Settings()->hold_growth_after;
-    const std::vector<quota::WorkloadPtr> workloads = workloads_.All();
-    quota::Starved starved;
-    if (patience > api::Duration::zero()) {
-      starved = quota::FindStarved(*view_.QueueConfig(), workloads, Now() - patience);
-    }
-    const std::scoped_lock lock(mutex_);
-    // A hold outlasts its cause by a sweep. Kueue looks at a waiting Workload again only after a
-    // second, and a new increment would take the room first.
-    starved.merge(std::exchange(starved_last_time_, starved));
-    if (starved != *starved_) queue_.Add(kAllJobs);
-    starved_ = std::make_shared<const quota::Starved>(std::move(starved));
-    const bool waiting = !starved_->empty() || std::ranges::any_of(workloads, [](const auto& each) {
-      return Waits(*each);
-    });
-    return {.again_after = waiting ? std::optional(kSweepInterval) : std::nullopt};
-  }
-
-  std::shared_ptr<const quota::Starved> Starved() {
-    const std::scoped_lock lock(mutex_);
-    return starved_;
-  }
-
   SharedView& view_;
   QueueGauges gauges_;
-  std::mutex mutex_;  // Guards the next three, but not the reconcilers in jobs_.
+  std::mutex mutex_;  // Guards jobs_, but not the reconcilers in it.
   std::map<std::string, JobReconciler> jobs_;
-  std::shared_ptr<const quota::Starved> starved_ = std::make_shared<const quota::Starved>();
-  quota::Starved starved_last_time_;
   kube::WorkQueue queue_;
+  QueueView queues_;
   std::mutex status_mutex_;
   std::optional<ExecutorStatus> status_;
   kube::Cache<api::Pod> pods_;  // The caches come after all that their threads call.

@@ -96,7 +96,7 @@ quota::Snapshot JobReconciler::TakeSnapshot() const {
   snapshot.settings = *context_.view.Settings();
   snapshot.can_suspend = context_.can_suspend(*key_.kind);
   snapshot.refused = writes_.Refused();
-  snapshot.starved = context_.starved();
+  context_.queues.AddTo(snapshot);
   return snapshot;
 }
 
@@ -202,6 +202,7 @@ void JobReconciler::Publish(const quota::Snapshot& snapshot, quota::Outcome outc
   }
   recorded_ = std::move(outcome.events);
   memory_ = std::move(outcome.memory);
+  context_.queues.OnDemand(key_, std::move(outcome.demand));
 
   quota::Report& report = outcome.report;
   if (snapshot.queue_config->FindLocalQueue(key_.ns, report.queue) == nullptr) report.queue.clear();

@@ -8,6 +8,7 @@
 
 #include "control/ledger_metrics.h"
 #include "control/own_writes.h"
+#include "control/queue_view.h"
 #include "control/shared_view.h"
 #include "kube/work_queue.h"
 #include "quota/reconcile.h"
@@ -25,7 +26,7 @@ class JobReconciler {
     const kube::Cache<api::Pod>& pods;
     const kube::Cache<api::Workload>& workloads;
     QueueGauges& gauges;
-    std::function<std::shared_ptr<const quota::Starved>()> starved;
+    QueueView& queues;
     std::function<bool(const api::JobKind&)> can_suspend;
   };
 

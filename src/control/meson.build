@@ -7,6 +7,7 @@ control_sources = files(
   'lookups.cc',
   'own_writes.cc',
   'queue_config_watch.cc',
+  'queue_view.cc',
   'settings_watch.cc',
   'shared_view.cc',
   'snapshot.cc',

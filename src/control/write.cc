@@ -79,6 +79,7 @@ struct Encoder {
         set(fmt::format("/spec/podSets/{}/count", index), count);
     }
     if (!steps.empty()) {
+      set("/spec/priority", edit.after.priority.value);
       set("/metadata/resourceVersion", before.meta.version);
       return {.verb = Verb::kJsonPatch, .resource = kube::kWorkloads, .body = api::Dump(steps)};
     }

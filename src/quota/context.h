@@ -23,6 +23,10 @@ struct AttemptContext {
   Timers& timers;
   AttemptMemory& memory;
 
+  [[nodiscard]] AttemptContext For(const Attempt& other) const {
+    return {snapshot, settings, queue_config, kind, other, tally, now, timers, memory};
+  }
+
   // "1 executor", "3 workers".
   [[nodiscard]] std::string Executors(std::int64_t count) const {
     return std::to_string(count).append(" ").append(kind.executor).append(count == 1 ? "" : "s");

@@ -31,6 +31,7 @@ Effects& Effects::operator+=(Effects more) {
   std::ranges::move(more.events, std::back_inserter(events));
   if (why.empty()) why = std::move(more.why);
   overdraft += more.overdraft;
+  if (more.demand) demand = std::move(more.demand);
   if (more.questions.probe_for || !more.questions.node_name.empty())
     questions = std::move(more.questions);
   return *this;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "quota/actions.h"
+#include "quota/share/shares.h"
 
 namespace quota {
 
@@ -21,6 +22,7 @@ struct Effects {
   std::vector<Event> events;   // What holds now. Each is worth recording when it changes.
   std::string why;             // What the job waits for. The first reason counts.
   std::int64_t overdraft = 0;  // Released pods that no quota covers.
+  std::optional<Demand> demand;
   Questions questions;
 
   Effects& operator+=(Effects more);

@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <span>
+#include <ranges>
 
 #include "api/hash.h"
 #include "api/names.h"
 #include "api/strings.h"
 #include "quota/growth.h"
 #include "quota/new_workload.h"
+#include "quota/ranking.h"
 #include "quota/resize.h"
 
 namespace quota {
@@ -59,27 +60,28 @@ std::expected<api::PodShape, std::string> TemplateFor(const AttemptContext& cont
 }
 
 Effects Create(const AttemptContext& context, const Need& need, api::PodShape shape,
-               std::string hash, std::int32_t count) {
+               std::string hash, Bid bid) {
   const api::Workload& base = *context.attempt.base;
   api::Workload increment = NewWorkload(context, api::WorkloadRole::kIncrement,
                                         std::to_string(++context.memory.last_increment));
   increment.queue = base.queue;
-  // A driver's room is as dear as the base. No class, or Kueue would reset the value.
-  increment.priority.value =
-      need.role == api::Role::kExecutor ? context.settings.increment_priority : base.priority.value;
+  increment.priority.value = bid.priority;  // No class, or Kueue would reset the value.
   increment.annotations[names::kPlanHashAnnotation] = std::move(hash);
   increment.pod_sets.push_back({.name = std::string(context.kind.RoleName(need.role)),
-                                .count = count,
+                                .count = bid.count,
                                 .divisible = true,
                                 .sized = api::Share(std::move(shape))});
   return Write(CreateWorkload{need.for_pod ? ForResizeOf(*need.for_pod, std::move(increment))
                                            : std::move(increment)});
 }
 
-Effects Recount(const WorkloadPtr& increment, std::int32_t count) {
-  if (increment->Reserved() || increment->pod_sets.front().count == count) return {};
+Effects Rebid(const WorkloadPtr& increment, Bid bid) {
+  if (increment->Reserved() ||
+      (increment->pod_sets.front().count == bid.count && increment->priority.value == bid.priority))
+    return {};
   api::Workload after = *increment;
-  after.pod_sets.front().count = count;
+  after.pod_sets.front().count = bid.count;
+  after.priority.value = bid.priority;
   return Write(EditWorkload{.before = increment, .after = std::move(after)});
 }
 
@@ -101,24 +103,25 @@ Request AskByIncrements(const AttemptContext& context, const std::vector<Need>& 
     }
   }
 
-  for (const Need& need : std::span(needs).first(std::min(needs.size(), kMostShapes))) {
+  const std::vector<Bid> bids = needs.empty() ? std::vector<Bid>() : BidsFor(context, needs);
+  for (const auto& [need, bid] : std::views::zip(needs, bids) | std::views::take(kMostShapes)) {
     auto shape = TemplateFor(context, need);
     if (!shape) return {.effects = {.questions = {.node_name = std::move(shape.error())}}};
     std::string hash =
         api::HexDigest(fmt::format("{} {} {}", context.kind.RoleName(need.role),
                                    need.for_pod ? need.for_pod->meta.uid : "", api::ToJson(*shape)),
                        16);
-    const auto count = static_cast<std::int32_t>(std::min<std::int64_t>(
-        need.count, need.for_pod ? INT32_MAX : context.settings.increment_size));
     const auto pending = std::ranges::find(unwanted, hash, [](const WorkloadPtr& increment) {
       return increment->Annotation(names::kPlanHashAnnotation);
     });
-    if (pending != unwanted.end()) {
-      request.effects += Recount(*pending, count);
+    if (bid.count == 0 && (pending == unwanted.end() || !(*pending)->Reserved())) {
+      request.why = "it has its share, and other jobs wait for theirs";
+    } else if (pending != unwanted.end()) {
+      request.effects += Rebid(*pending, bid);
       if (request.why.empty()) request.why = WhyPending(**pending);
       unwanted.erase(pending);
     } else if (context.timers.Reached(context.memory.backoff.until)) {
-      request.effects += Create(context, need, std::move(*shape), std::move(hash), count);
+      request.effects += Create(context, need, std::move(*shape), std::move(hash), bid);
     } else {
       request.why = "the last increment was turned down, so the next is asked for at " +
                     api::FormatTime(context.memory.backoff.until);
@@ -137,9 +140,10 @@ Effects ShrinkIncrement(const WorkloadPtr& increment, std::int32_t count) {
   return Write(SetWorkloadStatus{.before = increment, .after = std::move(after)}, std::move(event));
 }
 
-Effects MarkIncrementsReady(const AttemptContext& context) {
+Effects TendIncrements(const AttemptContext& context) {
   Effects effects;
   for (const WorkloadPtr& increment : context.attempt.increments) {
+    if (increment->Reserved() && !increment->Leaving()) effects += Rank(context, increment);
     if (!increment->Usable() || increment->Is("PodsReady") || increment->pod_sets.empty()) continue;
     api::Workload after = *increment;
     after.Set("PodsReady", true, "Started", "Readiness is judged on the base", context.now);

@@ -14,7 +14,7 @@ Request AskByIncrements(const AttemptContext& context, const std::vector<Need>& 
 // Gives back `count` of the pods that it holds quota for.
 Effects ShrinkIncrement(const WorkloadPtr& increment, std::int32_t count);
 
-// Under blockAdmission an increment that is not ready would halt every queue.
-Effects MarkIncrementsReady(const AttemptContext& context);
+// Ranks them, and marks them ready: under blockAdmission one that is not would halt every queue.
+Effects TendIncrements(const AttemptContext& context);
 
 }  // namespace quota

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "quota/actions.h"
+#include "quota/starvation.h"
 #include "quota/timers.h"
 
 namespace quota {
@@ -33,6 +34,8 @@ struct AttemptMemory {
   std::map<std::string, std::vector<api::Time>> spare_since;  // By pool; one entry a spare pod.
   Backoff backoff;
   WriteOffMemory write_off;
+  std::map<std::string, std::int32_t> keep;  // By Workload uid: what a preemption leaves it.
+  Starved stands_back_from;
   std::int64_t last_increment = 0;
   bool had_operator_base = false;
   bool overdrawn = false;

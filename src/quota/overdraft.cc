@@ -9,6 +9,7 @@
 #include "quota/growth.h"
 #include "quota/increments.h"
 #include "quota/resize.h"
+#include "quota/slices.h"
 
 namespace quota {
 namespace {
@@ -92,6 +93,13 @@ Coverage Remove(const AttemptContext& context, Pools& pools) {
     return {.effects = Delete(staying, RemovalEvent(context, pools, std::ssize(staying)))};
   if (auto shrinking = ShrinkDriver(context, pools, staying.front()))
     return {.effects = std::move(*shrinking)};
+  // A slice that outlived its predecessor can land on another flavor, and no further one comes
+  // back.
+  const api::Pod& driver = *staying.front();
+  if (GrowsBySlices(context.attempt) && context.attempt.base->Usable() && !driver.pool.empty() &&
+      pools.Find(driver.pool.str()) == nullptr) {
+    return {.effects = EvictDriver(context)};
+  }
   // It never fit the base. Its increment has the base's priority, so the preemptor outranks it.
   if (std::ranges::any_of(pools.leaving, [](const auto& each) { return each->Is("Evicted"); })) {
     return {.effects = EvictDriver(context)};

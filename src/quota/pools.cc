@@ -163,11 +163,13 @@ class Builder {
   }
 
   // Pools the those to keep first leaves the cheapest over: those that are going anyway, then those
-  // not started, then the newest. A StatefulSet loses its highest ordinals.
+  // not started, then by their deletion cost, then the newest. A StatefulSet loses its highest
+  // ordinals.
   void Assign() {
     const bool by_ordinal = snapshot_.key.kind->recreates_pods;
     std::ranges::sort(pods_, {}, [by_ordinal](const PodPtr& pod) {
       return std::tuple(pod->meta.terminating, !by_ordinal && pod->phase != api::Phase::kRunning,
+                        -std::int64_t{pod->deletion_cost},
                         by_ordinal ? api::Time() : pod->meta.created, pod->number,
                         std::string_view(pod->meta.name));
     });

@@ -35,19 +35,6 @@ std::optional<std::string> FindObstacleInQueue(const api::QueueConfig& queue_con
 
 }  // namespace
 
-std::optional<std::string> FindRiskOfGrowth(const api::QueueConfig& queue_config,
-                                            std::string_view cluster_queue, Mode mode) {
-  const api::QueuePolicy* policy = api::Find(queue_config.cluster_queues, cluster_queue);
-  if (mode != Mode::kElastic || policy == nullptr || policy->cohort.empty() ||
-      policy->reclaim_within_cohort != "Any") {
-    return std::nullopt;
-  }
-  return fmt::format(
-      "ClusterQueue {} has reclaimWithinCohort: Any, so this job's growth can evict another "
-      "queue's drivers; use LowerPriority",
-      cluster_queue);
-}
-
 std::vector<std::string> FindObstacles(const api::QueueConfig& queue_config, const api::Job& job,
                                        const Plan& plan) {
   std::vector<std::string> obstacles;
@@ -64,16 +51,6 @@ std::vector<std::string> FindObstacles(const api::QueueConfig& queue_config, con
                          queue_config.priority_classes));
   }
   return obstacles;
-}
-
-std::vector<std::string> QueueRisks(const api::QueueConfig& queue_config, const api::Job& job,
-                                    const Plan& plan) {
-  const api::LocalQueue* local = queue_config.FindLocalQueue(job.meta.ns, job.queue);
-  if (local == nullptr) return {};
-  std::vector<std::string> risks;
-  if (auto risk = FindRiskOfGrowth(queue_config, local->cluster_queue, plan.mode))
-    risks.push_back(std::move(*risk));
-  return risks;
 }
 
 }  // namespace quota

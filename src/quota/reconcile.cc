@@ -7,7 +7,7 @@
 #include "api/names.h"
 #include "quota/driver.h"
 #include "quota/phases.h"
-#include "quota/queue_risks.h"
+#include "quota/preemption.h"
 
 namespace quota {
 namespace {
@@ -57,6 +57,7 @@ std::pair<State, Effects> RunPhase(const AttemptContext& context) {
     return {base || !attempt.Released().empty() ? State::kEnding : State::kIdle,
             std::move(effects)};
   }
+  if (auto effects = RunThroughPreemption(context)) return {State::kRunning, std::move(*effects)};
   if (!before_driver && base && base->Leaving()) return {State::kEvicted, Vacate(context)};
   if (before_driver || !base || !base->Usable()) return {State::kWaiting, Wait(context)};
   return {State::kRunning, Run(context)};
@@ -106,15 +107,6 @@ Effects ReportOverdraft(const AttemptContext& context, std::int64_t pods) {
   return {.events = {{.reason = "OverdraftSettled", .message = "Quota covers all its pods again"}}};
 }
 
-// The warnings at submission miss a later change of policy, and GitOps tools hide them.
-Effects WarnOfRiskyQueue(const AttemptContext& context, const Report& report) {
-  if (!context.attempt.job || report.state != State::kRunning || !report.mode) return {};
-  auto risk =
-      FindRiskOfGrowth(context.queue_config, context.attempt.base->cluster_queue, *report.mode);
-  if (!risk) return {};
-  return {.events = {{.reason = "RiskyQueue", .message = std::move(*risk), .warning = true}}};
-}
-
 std::pair<Report, Effects> ReconcileAttempt(const AttemptContext& context) {
   const Attempt& attempt = context.attempt;
   Effects effects = FollowJobEdits(context);
@@ -127,9 +119,9 @@ std::pair<Report, Effects> ReconcileAttempt(const AttemptContext& context) {
   auto [state, of_phase] = RunPhase(context);
   report.state = state;
   effects += std::move(of_phase);
+  effects += MakeMissedEvictions(context);
   effects += ReportLostPods(context);
   effects += ReportOverdraft(context, effects.overdraft);
-  effects += WarnOfRiskyQueue(context, report);
   report.why = effects.why;
   report.overdraft = effects.overdraft;
   return {std::move(report), std::move(effects)};
@@ -161,6 +153,7 @@ Outcome Reconcile(const Snapshot& snapshot, Memory memory, api::Time now) {
   }
   outcome.actions = std::move(all.actions);
   outcome.events = std::move(all.events);
+  outcome.demand = std::move(all.demand);
   outcome.questions = std::move(all.questions);
   if (snapshot.job) {
     if (outcome.report.queue.empty()) outcome.report.queue = snapshot.job->queue;

@@ -49,12 +49,18 @@ Effects ProveDemand(const AttemptContext& context, std::int64_t young,
 }
 
 // Keeps the request, and its place in the queue, while Spark may be creating pods again.
-std::vector<PodPtr> WithReplaced(const AttemptContext& context, std::vector<PodPtr> pods) {
+std::vector<PodPtr> WithReplaced(const AttemptContext& context, Pools& pools,
+                                 std::vector<PodPtr> pods) {
   WriteOffMemory& memory = context.memory.write_off;
   if (!memory.replaced.empty() && context.timers.Reached(memory.replaced_by))
     memory.replaced.clear();
   for (const PodPtr& pod : memory.replaced) {
-    if (std::ssize(pods) < memory.demand) pods.push_back(pod);
+    if (std::ssize(pods) >= memory.demand) break;
+    if (Pool* pool = pools.FindRoom(*pod)) {
+      pool->room -= pool->Cost(pod->Charge());
+    } else {
+      pods.push_back(pod);
+    }
   }
   return pods;
 }
@@ -95,7 +101,7 @@ Releases ReleaseExecutors(const AttemptContext& context, Pools& pools) {
   }
   return {.effects = std::move(effects),
           .waiting = std::ssize(left),
-          .demand = WithReplaced(context, left)};
+          .demand = WithReplaced(context, pools, left)};
 }
 
 }  // namespace quota

@@ -11,9 +11,11 @@
 #include "quota/increments.h"
 #include "quota/overdraft.h"
 #include "quota/phases.h"
+#include "quota/ranking.h"
 #include "quota/readiness.h"
 #include "quota/release.h"
 #include "quota/resize.h"
+#include "quota/slices.h"
 
 namespace quota {
 namespace {
@@ -89,9 +91,14 @@ RoleOutcome RunDriver(const AttemptContext& context) {
 // A job with no executor at all is never held back, or it could make no progress.
 bool IsHeldBack(const AttemptContext& context, const Pools& pools) {
   const auto& starved = context.snapshot.starved;
-  const auto uses = [&starved](const WorkloadPtr& each) { return UsesStarved(*starved, *each); };
-  return context.tally.mode == Mode::kElastic && pools.covered > 0 && starved &&
-         (uses(context.attempt.base) || std::ranges::any_of(context.attempt.increments, uses));
+  if (!starved || context.tally.mode != Mode::kElastic) return false;
+  // It is remembered, or the job would ask again as soon as it had given that quota back.
+  Starved& used = context.memory.stands_back_from;
+  std::erase_if(used, [&starved](const QuotaKey& key) { return !starved->contains(key); });
+  used.merge(UsedBy(*starved, *context.attempt.base));
+  for (const WorkloadPtr& increment : context.attempt.increments)
+    used.merge(UsedBy(*starved, *increment));
+  return pools.covered > 0 && !used.empty();
 }
 
 // Only elastic jobs get more executors than planned. The others may need larger ones.
@@ -125,11 +132,12 @@ RoleOutcome RunExecutors(const AttemptContext& context) {
   const bool resizes_first = context.settings.resize_before_executors || held_back;
   if (resizes_first) serve_resizes();
   // Given back before anything is released, spare room reaches the job that has waited.
-  if (held_back) effects += GiveBack(context, pools, api::Duration::zero());
+  const bool owes = held_back || IsAboveShare(context);
+  if (owes) effects += GiveBack(context, pools, api::Duration::zero());
   Releases releases = ReleaseExecutors(context, pools);
   effects += std::move(releases.effects);
   if (!resizes_first) serve_resizes();
-  if (!held_back) effects += GiveBack(context, pools, context.settings.linger);
+  if (!owes) effects += GiveBack(context, pools, context.settings.linger);
 
   RoleOutcome outcome{.effects = std::move(effects),
                       .waiting = releases.waiting,
@@ -184,11 +192,12 @@ Effects Run(const AttemptContext& context) {
   needs.insert(needs.end(), executors.needs.begin(), executors.needs.end());
   Request request = Ask(context, needs);
 
+  if (!GrowsBySlices(context.attempt)) effects.demand = DemandOf(context, needs);
   effects += std::move(driver.effects);
   effects += std::exchange(executors.effects, {});
   effects += std::move(request.effects);
   effects += SayWhy(context, executors, request.why);
-  effects += MarkIncrementsReady(context);
+  effects += TendIncrements(context);
   effects += ReportReadiness(context, executors.waiting > 0 && executors.released == 0);
   effects += FollowJob(context);
   effects += CarryOver(context);

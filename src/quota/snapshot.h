@@ -10,6 +10,7 @@
 #include "api/settings.h"
 #include "quota/actions.h"
 #include "quota/plan.h"
+#include "quota/share/shares.h"
 #include "quota/starvation.h"
 
 namespace quota {
@@ -26,6 +27,7 @@ struct Snapshot {
   std::shared_ptr<const api::QueueConfig> queue_config;
   api::Settings settings;
   std::shared_ptr<const Starved> starved;  // May be null.
+  std::shared_ptr<const Shares> shares;    // Null until they have been worked out.
   bool can_suspend = false;                // The job's CRD has spec.suspend.
   std::set<std::string> refused;           // The names of the objects whose last write was refused.
 

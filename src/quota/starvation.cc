@@ -84,12 +84,15 @@ Starved FindStarved(const api::QueueConfig& queue_config, const std::vector<Work
   return starved;
 }
 
-bool UsesStarved(const Starved& starved, const api::Workload& workload) {
+Starved UsedBy(const Starved& starved, const api::Workload& workload) {
   const api::PodSet* executors = workload.Find(api::Role::kExecutor);
-  if (starved.empty() || executors == nullptr || !executors->assignment) return false;
-  return std::ranges::any_of(executors->assignment->flavors, [&](const auto& entry) {
-    return starved.contains({workload.cluster_queue, entry.second, entry.first});
-  });
+  if (starved.empty() || executors == nullptr || !executors->assignment) return {};
+  Starved used;
+  for (const auto& [resource, flavor] : executors->assignment->flavors) {
+    QuotaKey key{workload.cluster_queue, flavor, resource};
+    if (starved.contains(key)) used.insert(std::move(key));
+  }
+  return used;
 }
 
 }  // namespace quota

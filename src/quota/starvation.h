@@ -24,7 +24,7 @@ using Starved = std::set<QuotaKey>;
 Starved FindStarved(const api::QueueConfig& queue_config, const std::vector<WorkloadPtr>& workloads,
                     api::Time before);
 
-// Whether the Workload's executors use any of it.
-bool UsesStarved(const Starved& starved, const api::Workload& workload);
+// The part of it that the Workload's executors use.
+Starved UsedBy(const Starved& starved, const api::Workload& workload);
 
 }  // namespace quota

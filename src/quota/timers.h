@@ -21,7 +21,9 @@ enum class Timer : std::uint8_t {
   kEvictingDriver,
   kIncrementsLeaving,
   kJobDeleted,
+  kMissedEviction,
   kNoPods,
+  kNoYield,
   kOverdrawn,
   kOwnerless,
   kResizeDeferred,
@@ -31,6 +33,7 @@ enum class Timer : std::uint8_t {
   kStopping,
   kSuspending,
   kUncovered,
+  kYielding,
 };
 
 class Timers {

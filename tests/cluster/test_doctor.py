@@ -174,7 +174,10 @@ def test_kueues_webhook_sorting_first(ns):
 
 
 def test_risky_and_broken_queues(ns):
-    ns.queue(cohortName=ns.unique("cohort"), preemption={"reclaimWithinCohort": "Any"})
+    cohort = ns.unique("cohort")
+    ns.queue(cohortName=cohort, preemption={"reclaimWithinCohort": "LowerPriority"})
+    ns.queue("other", cohortName=cohort, resources={"spark-kueue/drivers": 2})
+    expect(ns, "queues", cohort, "cannot get its quota back", "lendingLimit: 0", result="warning")
     expect(ns, "queues", "reclaimWithinCohort", "withinClusterQueue", "spark-kueue/drivers", result="warning")
     ns.create({"kind": "LocalQueue", "metadata": {"name": "lost"}, "spec": {"clusterQueue": "nowhere"}})
     expect(ns, "queues", "nowhere")

@@ -231,13 +231,14 @@ def test_growing_shrinking_and_growing_again_and_then_a_preemption_leave_nothing
     job.wait_held(0)
     wait_equal(job.increments, [])
     urgent.finish()
+    job.wait_running(7).finish()
     queue.wait_usage(0)
 
 
 # Preemption.
 
 
-def test_a_need_of_3_cpus_costs_one_increment_whose_rest_is_taken_up_again(ns):
+def test_a_need_of_3_cpus_costs_3_executors_of_a_larger_increment(ns):
     ns.settings(incrementSize=5)
     queue = ns.queue(cpu=2, preempt=True)
     job = ns.submit(elastic("etl", executors=11)).wait_running(1, gated=10)
@@ -249,12 +250,12 @@ def test_a_need_of_3_cpus_costs_one_increment_whose_rest_is_taken_up_again(ns):
 
     ns.submit(application("newcomer", 2)).wait_running(2)
     job.wait_running(8, gated=3)
-    assert len(increments & uids(granted(job))) == 1
-    assert len(before & uids(job.running())) == 6
+    assert increments == uids(granted(job))
+    assert len(before & uids(job.running())) == 8
     assert uid(job.driver()) == uid(driver)
     assert job.failures() == 0
     queue.wait_usage(12)
-    job.wait_event("ExecutorsEvicted", "5 executors")
+    job.wait_event("ExecutorsEvicted", "3 executors")
 
 
 def test_executors_go_gracefully_and_the_not_yet_started_first(ns, hand):

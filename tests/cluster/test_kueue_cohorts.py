@@ -50,27 +50,19 @@ def test_a_job_that_borrowed_its_base_is_reclaimed_whole(ns, make):
 
 
 @pytest.mark.parametrize("reclaim", ["Any", "LowerPriority"])
-def test_a_warning_comes_exactly_where_growth_can_evict_a_driver(ns, reclaim):
+def test_only_under_any_does_growth_get_its_quota_back_from_a_borrowing_job(ns, reclaim):
     cohort(ns, 5, 0, reclaim)
     growing = ns.submit(elastic("growing")).wait_running(1)
-    borrower = ns.submit(application("borrower", 2, queue="other", restart="OnFailure")).wait_running(2)
-    warned = any("reclaimWithinCohort" in warning for warning in growing.warnings)
-    assert warned == (reclaim == "Any")
+    borrower = ns.submit(application("borrower", 2, queue="other")).wait_running(2)
+    assert growing.warnings == []
 
     growing.want(4)
-    if warned:
+    if reclaim == "Any":
         wait_evicted(ns, borrower, "Preempted")
         growing.wait_running(4)
     else:
         growing.wait_event("ExecutorsWaiting")
         stays(lambda: not evictions(ns, borrower), 1)
-
-
-def test_a_policy_that_turns_risky_later_is_told_on_the_running_job(ns):
-    batch, _ = cohort(ns, 4, 4)
-    job = ns.submit(elastic("etl", restart="OnFailure")).wait_running(1)
-    batch.patch({"preemption": {"reclaimWithinCohort": "Any"}})
-    job.wait_event("RiskyQueue", name(batch.cluster_queue), "reclaimWithinCohort")
 
 
 def test_fair_sharing_takes_executors_from_the_queue_that_borrows_more(ns, kueue):

@@ -36,7 +36,7 @@ def test_a_time_limit_that_kueue_would_refuse_is_refused(ns, value):
 @pytest.mark.parametrize("ending", ["eviction", "failure"])
 def test_execution_time_adds_up_over_attempts(ns, ending):
     ns.queue(cpu=3, preempt=True)
-    job = ns.submit(JOBS["fixed"]("etl", labels={MAX_TIME: "600"})).wait_running(2)
+    job = ns.submit(JOBS["fixed"]("etl", labels={MAX_TIME: "600"}, restart="OnFailure")).wait_running(2)
     first = job.base()
     wait_for(lambda: age(condition(first, "Admitted")["lastTransitionTime"]) > 2)
     if ending == "eviction":

@@ -22,7 +22,8 @@ def assert_charged_once(ns, queue, job):
     job.wait_running(2)
     queue.wait_usage(3)
     assert {job_of(workload) for workload in ns.history("Workload")} == {(job.kind, job.name)}
-    assert not any("kueue.x-k8s.io/admission" in gates(pod) for pod in ns.history("Pod"))
+    assert not any("kueue.x-k8s.io/managed" in pod["metadata"]["labels"] for pod in ns.history("Pod"))
+    assert not any(gates(pod) for pod in job.pods())
 
 
 @pytest.fixture

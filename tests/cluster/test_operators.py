@@ -314,7 +314,7 @@ class TestRelease11WithItsOwnWorkloads:
 
     def test_a_restart_gets_a_new_workload_from_the_operator_and_none_from_us(self, ns):
         queue = ns.queue()
-        job = ns.submit(JOBS["elastic"]("etl")).wait_running(2)
+        job = ns.submit(JOBS["elastic"]("etl", restart="OnFailure")).wait_running(2)
         driver = job.driver()
         job.finish(1)
         wait_new_driver(job, driver)

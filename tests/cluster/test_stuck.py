@@ -45,8 +45,13 @@ def test_an_evicted_increment_holds_only_what_its_last_pod_uses(ns):
     queue.set_quota(7)
     stuck = ns.steer(job.wait_running(6).executors()[-1], stop="hold")
     ns.api.delete(stuck)
-    ns.submit(application("newcomer", 3)).wait_running(3)
+    newcomer = ns.submit(application("newcomer", 3))
+    # It owes 4 of its 7 CPUs, and the pod that was going anyway is one of them.
+    job.wait_held(4)
     assert is_deleting(ns.api.refresh(stuck))
+    ns.api.delete(stuck, grace=0)
+    newcomer.wait_running(3)
+    assert len(job.running()) == 2
 
 
 @contextlib.contextmanager

@@ -39,6 +39,9 @@ struct ApiServer::Applier {
     server.workloads.Update(*drop.workload, [](api::Workload& each) { each.finalizers.clear(); });
   }
   void operator()(const quota::ReleasePod& release) const {
+    const std::string name(api::Lookup(release.update.annotations, names::kWorkloadAnnotation));
+    if (const auto workload = server.workloads.Get(name))
+      server.released_on[release.pod->meta.uid] = FlavorOf(*workload);
     server.pods.Update(*release.pod, [&release](api::Pod& pod) {
       api::PodShape shape = pod.sized->shape;
       shape.node_selector.insert(release.update.node_selector.begin(),
@@ -141,6 +144,11 @@ int HeldBy(const api::Workload& workload) {
   return held;
 }
 
+std::string FlavorOf(const api::Workload& workload) {
+  const auto& assignment = workload.pod_sets.front().assignment;
+  return assignment ? assignment->flavors.at(api::kCpu) : "";
+}
+
 void ApplyEdit(const quota::EditJob& edit, api::Job& job) {
   api::JobEdits& edits = job.edits;
   switch (edit.edit) {
@@ -191,10 +199,10 @@ std::map<std::string, std::string> Summarize(const ApiServer& server) {
   }
   for (const auto& [name, workload] : server.workloads.stored()) {
     std::string& line = lines[name];
-    line = fmt::format("holds {} of {}x{}{}{}", HeldBy(*workload), workload->pod_sets.back().count,
-                       Cpus(workload->pod_sets.back().sized->requests),
-                       workload->active ? "" : " inactive",
-                       workload->meta.terminating ? " terminating" : "");
+    line = fmt::format(
+        "rank {} holds {} of {}x{}{}{}", workload->priority.value % 1000, HeldBy(*workload),
+        workload->pod_sets.back().count, Cpus(workload->pod_sets.back().sized->requests),
+        workload->active ? "" : " inactive", workload->meta.terminating ? " terminating" : "");
     for (const api::Condition& condition : workload->conditions) {
       if (condition.status == "True") line += " " + condition.type;
     }

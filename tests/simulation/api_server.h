@@ -81,6 +81,7 @@ class ApiServer {
   Collection<api::Pod> pods{version};
   Collection<api::Workload> workloads{version};
 
+  api::StringMap released_on;           // The flavor, by the pod's uid.
   std::set<std::string> on_lost_nodes;  // The uids of pods that no kubelet will remove.
 
   // False for a conflict: the object has changed since the decision.
@@ -107,6 +108,9 @@ class ApiServer {
 
 // The CPUs that Kueue counts for a Workload.
 int HeldBy(const api::Workload& workload);
+
+// Empty without a reservation.
+std::string FlavorOf(const api::Workload& workload);
 
 void ApplyEdit(const quota::EditJob& edit, api::Job& job);
 std::string Describe(const quota::Change& change);

@@ -28,8 +28,7 @@ Controller::Controller(ApiServer& server, api::QueueConfig queue_config, api::Se
                        ReconcileFunction reconcile)
     : server_(server),
       common_{.queue_config = std::make_shared<const api::QueueConfig>(std::move(queue_config)),
-              .settings = std::move(settings),
-              .probed_executor = Shape(1)},
+              .settings = std::move(settings)},
       reconcile_(std::move(reconcile)) {}
 
 void Controller::Reconcile(const SparkJob& job) {
@@ -45,6 +44,7 @@ void Controller::Reconcile(const SparkJob& job) {
   snapshot.job = server_.jobs.Cached(name);
   snapshot.plan = snapshot.job ? job.plan() : nullptr;
   snapshot.starved = starved_;
+  snapshot.probed_executor = job.plan()->executors.sized;
   snapshot.pods.clear();
   snapshot.workloads.clear();
   std::vector<std::string> versions{snapshot.job ? snapshot.job->meta.version : "",
@@ -71,6 +71,8 @@ void Controller::Reconcile(const SparkJob& job) {
   if (!outcome.actions.empty() && names_another && cached_uid != (stored ? stored->meta.uid : ""))
     return;
 
+  demands_.erase(job.key());
+  if (outcome.demand) demands_[job.key()] = std::move(*outcome.demand);
   state = {.memory = std::move(outcome.memory),
            .report = std::move(outcome.report),
            .wake = outcome.wake};
@@ -92,15 +94,44 @@ void Controller::Reject(std::size_t index) {
 
 void Controller::Crash() {
   jobs_.clear();
+  demands_.clear();
+  waiters_.clear();
+  common_.shares = nullptr;
   in_flight_.clear();
   starved_ = std::make_shared<const quota::Starved>();
   server_.pods.Deliver();
   server_.workloads.Deliver();
 }
 
-void Controller::SweepForStarvation() {
+std::vector<quota::WorkloadPtr> Controller::CachedWorkloads() const {
   std::vector<quota::WorkloadPtr> workloads;
   for (const auto& [name, workload] : server_.workloads.cached()) workloads.push_back(workload);
+  return workloads;
+}
+
+bool Controller::SweepShares() {
+  std::vector<quota::WorkloadPtr> workloads = CachedWorkloads();
+  const bool due = !common_.shares || (shares_wake_ && server_.now >= *shares_wake_);
+  if (!due && workloads == swept_workloads_ && demands_ == swept_demands_) return false;
+  quota::SharingOutcome outcome = quota::Share(*common_.queue_config, common_.settings, workloads,
+                                               demands_, waiters_, server_.now);
+  swept_workloads_ = std::move(workloads);
+  swept_demands_ = demands_;
+  waiters_ = std::move(outcome.waiters);
+  shares_wake_ = outcome.wake;
+  if (common_.shares && *common_.shares == outcome.shares) return false;
+  if (common_.shares) {
+    for (const api::JobKey& job : quota::AffectedJobs(*common_.shares, outcome.shares, demands_))
+      jobs_[job.name].decided_on.clear();
+  } else {
+    ++sweeps_that_changed_;
+  }
+  common_.shares = std::make_shared<const quota::Shares>(std::move(outcome.shares));
+  return true;
+}
+
+void Controller::SweepForStarvation() {
+  const std::vector<quota::WorkloadPtr> workloads = CachedWorkloads();
   quota::Starved starved = quota::FindStarved(*common_.queue_config, workloads,
                                               server_.now - common_.settings.hold_growth_after);
   if (starved == *starved_) return;
@@ -109,7 +140,7 @@ void Controller::SweepForStarvation() {
 }
 
 std::optional<api::Time> Controller::NextWake() const {
-  std::optional<api::Time> next;
+  std::optional<api::Time> next = shares_wake_;
   for (const auto& [name, state] : jobs_) {
     if (state.wake) next = std::min(next.value_or(*state.wake), *state.wake);
   }

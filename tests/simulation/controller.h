@@ -28,11 +28,14 @@ class Controller {
   // Forgets everything, and starts from a fresh list.
   void Crash();
   void SweepForStarvation();
+  // Returns whether any share has changed.
+  bool SweepShares();
 
   [[nodiscard]] const quota::Report& ReportOf(const SparkJob& job) {
     return jobs_[job.key().name].report;
   }
   [[nodiscard]] std::optional<api::Time> NextWake() const;
+  [[nodiscard]] std::vector<quota::WorkloadPtr> CachedWorkloads() const;
   [[nodiscard]] bool holds_growth() const { return !starved_->empty(); }
 
  private:
@@ -51,6 +54,12 @@ class Controller {
   std::vector<quota::Change> in_flight_;
   std::shared_ptr<const quota::Starved> starved_ = std::make_shared<const quota::Starved>();
   int sweeps_that_changed_ = 0;
+  quota::Demands demands_;
+  quota::Waiters waiters_;
+  std::optional<api::Time> shares_wake_;
+  // What the last sweep saw.
+  quota::Demands swept_demands_;
+  std::vector<quota::WorkloadPtr> swept_workloads_;
 };
 
 // The name of the job that a change is for.

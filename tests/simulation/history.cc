@@ -1,12 +1,14 @@
 #include "tests/simulation/history.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <deque>
 #include <random>
 
 #include "jobs/apache_application/integration.h"
 #include "jobs/apache_cluster/integration.h"
+#include "tests/simulation/fair_shares.h"
 #include "tests/simulation/promises.h"
 
 namespace sim {
@@ -43,22 +45,26 @@ class History {
   History(std::uint64_t seed, const ReconcileFunction& reconcile, bool keeps_log)
       : dice_(seed),
         keeps_log_(keeps_log),
+        sharing_(dice_.OneIn(4)),
         kueue_(server_, MakeQueue()),
-        controller_(server_, MakeQueueConfig(kueue_.queue().flavors, kueue_.queue().labels),
-                    MakeSettings(), reconcile),
-        outages_(dice_.OneIn(3)),
-        meddling_(dice_.OneIn(3)),
-        resizes_(dice_.OneIn(3)) {
-    for (int count = dice_.Between(1, 3); count > 0; --count) AddJob();
+        controller_(server_, kueue_.Config(), MakeSettings(), reconcile),
+        outages_(!sharing_ && dice_.OneIn(3)),
+        meddling_(!sharing_ && dice_.OneIn(3)),
+        resizes_(!sharing_ && dice_.OneIn(3)) {
+    for (int count = dice_.Between(sharing_ ? 2 : 1, 3); count > 0; --count) AddJob();
   }
 
   Broken Run() {
+    const Kueue::Queue& queue = kueue_.queue();
+    Log("{} queues of {}, preempting: {}, reclaim: {}", queue.teams.size(), queue.flavors,
+        queue.preempts, queue.reclaim);
     for (int step = 0; step < kSteps && !broken_; ++step) {
       Step();
       Check();
     }
     if (!broken_) Rest();
     for (SparkJob& job : jobs_) Note(CheckAtRest(server_, kueue_, controller_, job, Excused(job)));
+    if (sharing_ && !controller_.holds_growth()) Note(CheckShares(server_, kueue_, jobs_));
     if (!broken_) EndAll();
     Note(CheckNothingIsLeft(server_));
     return broken_;
@@ -71,7 +77,14 @@ class History {
     Kueue::Queue queue{.flavors = {{"a", dice_.Between(4, 9)}},
                        .preempts = !dice_.OneIn(4),
                        .has_check = dice_.OneIn(5)};
-    if (dice_.OneIn(2)) return queue;
+    if (sharing_) queue = {.flavors = {{"a", dice_.Between(6, 16)}}, .preempts = queue.preempts};
+    if (dice_.OneIn(sharing_ ? 2 : 5)) {
+      constexpr std::array kPolicies{"Never", "LowerPriority", "Any", "Any"};
+      queue.teams.emplace_back("other");
+      queue.reclaim = kPolicies[dice_.Index(kPolicies.size())];
+      return queue;
+    }
+    if (sharing_ || dice_.OneIn(2)) return queue;
     queue.flavors["b"] = dice_.Between(2, 8);
     const api::StringMap ssd{{"disk", "ssd"}};
     const std::array<NodeLabels, 7> layouts{{{},
@@ -86,20 +99,26 @@ class History {
   }
 
   api::Settings MakeSettings() {
-    return {.grow_by_slices = dice_.OneIn(5),
+    return {// Under Any, two jobs that grow by slices can evict each other for ever.
+            .grow_by_slices = !sharing_ && kueue_.queue().reclaim != "Any" && dice_.OneIn(5),
             .increment_size = dice_.Between(1, 4),
             .allow_other_flavors = dice_.OneIn(4),
             .resize_before_executors = !dice_.OneIn(3)};
   }
 
+  [[nodiscard]] int MostExecutors() const { return sharing_ ? 14 : 7; }
+
   void AddJob() {
     constexpr std::array kModes{Mode::kElastic, Mode::kElastic,    Mode::kElastic,
                                 Mode::kFixed,   Mode::kReserveMax, Mode::kDriverOnly};
-    const bool cluster = dice_.OneIn(5);
-    const Mode mode = kModes[dice_.Index(kModes.size() - (cluster ? 1 : 0))];
+    const bool cluster = !sharing_ && dice_.OneIn(5);
+    const Mode mode =
+        sharing_ ? Mode::kElastic : kModes[dice_.Index(kModes.size() - (cluster ? 1 : 0))];
     const int executors =
         mode == Mode::kDriverOnly ? 0 : dice_.Between(1, mode == Mode::kElastic ? 2 : 3);
     quota::Plan plan = MakePlan(mode, executors, mode == Mode::kFixed ? executors : 0);
+    const int cpus = sharing_ && dice_.OneIn(2) ? dice_.Between(2, 3) : 1;
+    if (cpus > 1) plan.executors = {.count = 1, .sized = Shape(cpus)};
     if (!cluster && mode == Mode::kElastic && dice_.OneIn(2)) plan.write_off_after = 20s;
     SparkJob& job = jobs_.emplace_back(
         server_,
@@ -107,13 +126,15 @@ class History {
                     .ns = kNamespace,
                     .name = fmt::format("job{}", jobs_.size())},
         std::move(plan));
-    job.target = mode == Mode::kElastic ? dice_.Between(1, 6) : executors;
+    job.target = mode == Mode::kElastic ? dice_.Between(1, MostExecutors()) : executors;
+    job.executor_cpus = cpus;
+    job.queue = kueue_.queue().teams[dice_.Index(kueue_.queue().teams.size())];
     job.restarts = dice_.Between(0, 1);
     job.keeps_driver = dice_.OneIn(3);
     job.collects_garbage = cluster || !dice_.OneIn(4);
     job.Submit(dice_.OneIn(3));
-    Log("submit {} {} {}, base {}", job.key().kind->name, job.key().name, ModeName(mode),
-        executors);
+    Log("submit {} {} {}, base {}, to {}", job.key().kind->name, job.key().name, ModeName(mode),
+        executors, job.queue);
   }
 
   void Step() {
@@ -123,6 +144,7 @@ class History {
       server_.pods.Deliver(dice_.Index(8));
       server_.workloads.Deliver(dice_.Index(8));
       server_.jobs.Deliver(dice_.Index(3));
+      if (dice_.OneIn(2)) controller_.SweepShares();
       controller_.Reconcile(job);
     } else if (roll < 40) {
       for (int count = dice_.Between(1, 3); count > 0 && !controller_.in_flight().empty();
@@ -152,7 +174,7 @@ class History {
     const quota::PodPtr pod = dice_.Pick(server_.pods.stored());
     const quota::WorkloadPtr workload = dice_.Pick(server_.workloads.stored());
     if (roll < 5 && job.plan()->mode == Mode::kElastic) {
-      job.target = dice_.Between(0, 7);
+      job.target = dice_.Between(0, MostExecutors());
       Log("{} wants {}", job.key().name, job.target);
     } else if (roll == 5) {
       Log("crash");
@@ -175,6 +197,11 @@ class History {
     } else if (roll == 15 && pod) {
       Log("the node of {} is lost", pod->meta.name);
       server_.on_lost_nodes.insert(pod->meta.uid);
+    } else if (roll > 16 && sharing_) {
+      constexpr std::array kClasses{"", "high", "higher"};
+      const char* name = kClasses[dice_.Index(kClasses.size())];
+      Log("{} gets the priority class '{}'", job.key().name, name);
+      job.SetPriority(name);
     } else if (roll == 16 && outages_) {
       job.webhook_is_down = Excused(job).overdraft = true;
     } else if (roll > 16 && meddling_) {
@@ -242,6 +269,7 @@ class History {
     const std::int64_t before = server_.version;
     server_.DeliverAll();
     for (SparkJob& job : jobs_) controller_.Reconcile(job);
+    const bool shared = controller_.SweepShares();
     const bool wrote = !controller_.in_flight().empty();
     while (!controller_.in_flight().empty()) Land(0, false);
     while (kueue_.Step()) Check();
@@ -250,7 +278,7 @@ class History {
     }
     for (const auto pods = server_.pods.stored(); const auto& [name, pod] : pods)
       StepKubelet(server_, *pod);
-    return wrote || server_.version != before;
+    return wrote || shared || server_.version != before;
   }
 
   void Rest() {
@@ -315,6 +343,8 @@ class History {
 
   Dice dice_;
   bool keeps_log_;
+  // Elastic jobs contend for a cohort, and little goes wrong, so that their shares can be judged.
+  bool sharing_;
   ApiServer server_;
   Kueue kueue_;
   Controller controller_;

@@ -37,13 +37,33 @@ bool IsQueued(const api::Workload& workload) {
 
 }  // namespace
 
-std::string FlavorOf(const api::Workload& workload) {
-  const auto& assignment = workload.pod_sets.front().assignment;
-  return assignment ? assignment->flavors.at(api::kCpu) : "";
+api::QueueConfig Kueue::Config() const {
+  api::QueueConfig config = MakeQueueConfig(queue_.flavors, queue_.labels);
+  api::QueuePolicy policy = config.cluster_queues[kQueue];
+  policy.cohort = queue_.teams.size() > 1 ? "all" : "";
+  policy.within_queue = queue_.preempts ? "LowerPriority" : "Never";
+  policy.reclaim_within_cohort = queue_.reclaim;
+  for (auto& [flavor, nominal] : policy.nominal) {
+    if (queue_.drivers != INT32_MAX) nominal.Set(names::kDriversResource, queue_.drivers);
+  }
+  for (const std::string& team : queue_.teams) {
+    config.local_queues[fmt::format("{}/{}", kNamespace, team)] = {.cluster_queue = team};
+    config.cluster_queues[team] = policy;
+  }
+  return config;
+}
+
+int Kueue::Usage(const std::string& team, const std::string& flavor) const {
+  int usage = 0;
+  for (const auto& [name, workload] : server_.workloads.stored()) {
+    if (workload->cluster_queue == team && FlavorOf(*workload) == flavor)
+      usage += HeldBy(*workload);
+  }
+  return usage;
 }
 
 int Kueue::Free(const std::string& flavor) const {
-  int free = queue_.flavors.at(flavor);
+  int free = queue_.flavors.at(flavor) * static_cast<int>(queue_.teams.size());
   for (const auto& [name, workload] : server_.workloads.stored()) {
     if (FlavorOf(*workload) == flavor) free -= HeldBy(*workload);
   }
@@ -56,12 +76,32 @@ bool Kueue::Step() {
     if (Maintain(*quota::WorkloadPtr(workload))) return true;
     if (IsQueued(*workload)) pending.push_back(workload);
   }
-  std::ranges::sort(pending, {}, [](const quota::WorkloadPtr& each) {
-    return std::tuple(-std::int64_t{each->priority.value}, each->meta.created,
-                      each->meta.uid.size(), each->meta.uid);
-  });
-  for (const quota::WorkloadPtr& workload : pending) {
+  const auto order = [this](const quota::WorkloadPtr& each) {
+    return std::tuple(each->meta.uid != sticky_, -std::int64_t{each->priority.value},
+                      each->meta.created, each->meta.uid.size(), each->meta.uid);
+  };
+  std::ranges::sort(pending, {}, order);
+  while (!pending.empty()) {
+    // Of the heads of the queues, one that need not borrow goes first.
+    auto next = pending.begin();
+    const auto other = std::ranges::find_if(
+        pending, [&next](const auto& each) { return each->queue != (*next)->queue; });
+    if (other != pending.end() && MustBorrow(**next) && !MustBorrow(**other)) next = other;
+    const quota::WorkloadPtr workload = *next;
+    pending.erase(next);
     const Try result = Schedule(*workload);
+    if (result != Try::kNoRoom && !server_.workloads.Get(workload->meta.name)->Reserved()) {
+      sticky_ = workload->meta.uid;
+    } else if (sticky_ == workload->meta.uid) {
+      sticky_.clear();
+    }
+    const bool awaits = sticky_ == workload->meta.uid;
+    if (const auto stored = server_.workloads.Get(workload->meta.name);
+        stored->awaits_victims != awaits) {
+      server_.workloads.Update(*stored,
+                               [awaits](api::Workload& each) { each.awaits_victims = awaits; });
+      return true;
+    }
     if (result != Try::kNoRoom) return result == Try::kDecided;
     if (workload->Find("QuotaReserved") != nullptr) continue;
     server_.workloads.Update(*workload, [this](api::Workload& each) {
@@ -72,9 +112,19 @@ bool Kueue::Step() {
   return false;
 }
 
-void Kueue::Evict(const api::Workload& workload, const std::string& reason) {
+bool Kueue::MustBorrow(const api::Workload& workload) const {
+  const auto& [flavor, nominal] = *queue_.flavors.begin();
+  const api::PodSet& first = workload.pod_sets.front();
+  const quota::WorkloadPtr old = Replaced(workload);
+  const int least = Cpus(first.divisible ? first.sized->requests : workload.Total());
+  return Usage(workload.queue, flavor) + least - (old ? HeldBy(*old) : 0) > nominal;
+}
+
+void Kueue::Evict(const api::Workload& workload, const std::string& reason,
+                  const std::string& preemptor) {
   server_.workloads.Update(workload, [&](api::Workload& each) {
     each.Set("Evicted", true, reason, reason, server_.now);
+    each.preemptor = preemptor;
     for (api::PodSet& pod_set : each.pod_sets) pod_set.updates.clear();
   });
 }
@@ -140,44 +190,83 @@ Kueue::Try Kueue::Schedule(const api::Workload& workload) {
     return Try::kDecided;
   }
   for (const std::string& flavor : flavors) {
-    const Try result =
-        queue_.preempts ? Preempt(workload, flavor, request - Free(flavor)) : Try::kNoRoom;
-    if (result != Try::kNoRoom) return result;
-    if (workload.role != api::WorkloadRole::kIncrement ||
-        !workload.Annotation(names::kForPoolAnnotation).empty())
-      continue;
-    const int count = Free(flavor) / Cpus(workload.pod_sets.front().sized->requests);
-    if (count < 1) continue;
-    Admit(workload, flavor, count);
-    return Try::kDecided;
+    // Of a divisible Workload it takes the most that fits, by preemption if need be.
+    const api::PodSet& first = workload.pod_sets.front();
+    const int each = Cpus(first.sized->requests);
+    for (int less = 0; less < (first.divisible ? first.count : 1); ++less) {
+      if (less > 0 && request - (less * each) <= Free(flavor)) {
+        Admit(workload, flavor, first.count - less);
+        return Try::kDecided;
+      }
+      const Try result = Preempt(workload, flavor, request - (less * each));
+      if (result != Try::kNoRoom) return result;
+    }
   }
   return Try::kNoRoom;
 }
 
-Kueue::Try Kueue::Preempt(const api::Workload& workload, const std::string& flavor, int missing) {
-  std::vector<quota::WorkloadPtr> victims;
+// One that reclaims may not borrow. Empty if no choice of victims makes it fit.
+std::vector<quota::WorkloadPtr> Kueue::Victims(const api::Workload& workload,
+                                               const std::string& flavor, int request,
+                                               bool reclaiming) const {
+  const int nominal = queue_.flavors.at(flavor);
+  std::map<std::string, int> usage;
+  for (const std::string& team : queue_.teams) usage[team] = Usage(team, flavor);
+  int free = Free(flavor);
+  const auto is_own = [&workload](const quota::WorkloadPtr& other) {
+    return other->cluster_queue == workload.queue;
+  };
+  const auto fits = [&] {
+    return request <= free && (!reclaiming || usage[workload.queue] + request <= nominal);
+  };
+  const auto remove = [&](const quota::WorkloadPtr& victim, int sign) {
+    free += sign * HeldBy(*victim);
+    usage[victim->cluster_queue] -= sign * HeldBy(*victim);
+  };
+
+  std::vector<quota::WorkloadPtr> candidates;
   for (const auto& [name, other] : server_.workloads.stored()) {
-    if (FlavorOf(*other) == flavor && HeldBy(*other) > 0 &&
-        other->priority.value < workload.priority.value) {
-      victims.push_back(other);
-    }
+    const bool lower = other->priority.value < workload.priority.value;
+    const bool allowed =
+        is_own(other) ? queue_.preempts && lower : reclaiming && (lower || queue_.reclaim == "Any");
+    if (allowed && FlavorOf(*other) == flavor && HeldBy(*other) > 0) candidates.push_back(other);
   }
-  std::ranges::sort(victims, std::greater(), [](const quota::WorkloadPtr& each) {
-    return std::tuple(each->Is("Evicted"), -std::int64_t{each->priority.value},
+  std::ranges::sort(candidates, std::greater(), [&is_own](const quota::WorkloadPtr& each) {
+    return std::tuple(each->Is("Evicted"), !is_own(each), -std::int64_t{each->priority.value},
                       each->Find("QuotaReserved")->since, each->meta.uid);
   });
-  std::size_t needed = 0;
-  while (needed < victims.size() && missing > 0) missing -= HeldBy(*victims[needed++]);
-  if (missing > 0) return Try::kNoRoom;
-  Try result = Try::kAwaitsVictims;
-  while (needed-- > 0) {
-    const quota::WorkloadPtr& victim = victims[needed];
-    if (missing + HeldBy(*victim) <= 0) {
-      missing += HeldBy(*victim);  // The others free enough without it.
-    } else if (!victim->Is("Evicted")) {
-      Evict(*victim, "Preempted");
-      result = Try::kDecided;
+  std::vector<quota::WorkloadPtr> victims;
+  for (const quota::WorkloadPtr& candidate : candidates) {
+    if (fits()) break;
+    if (!is_own(candidate) && usage[candidate->cluster_queue] <= nominal) continue;
+    remove(victims.emplace_back(candidate), 1);
+  }
+  if (!fits()) return {};
+  for (std::size_t index = victims.size(); index-- > 0;) {
+    remove(victims[index], -1);
+    if (fits()) {
+      victims.erase(victims.begin() +
+                    static_cast<std::ptrdiff_t>(index));  // The others free enough.
+    } else {
+      remove(victims[index], 1);
     }
+  }
+  return victims;
+}
+
+Kueue::Try Kueue::Preempt(const api::Workload& workload, const std::string& flavor, int request) {
+  std::vector<quota::WorkloadPtr> victims;
+  if (queue_.reclaim != "Never") victims = Victims(workload, flavor, request, true);
+  if (victims.empty()) victims = Victims(workload, flavor, request, false);
+  if (victims.empty()) return Try::kNoRoom;
+  free_before_.emplace(workload.meta.uid, Free(flavor));
+  Try result = Try::kAwaitsVictims;
+  for (const quota::WorkloadPtr& victim : victims) {
+    if (victim->Is("Evicted")) unseen_.erase(victim->meta.uid);
+    // As in 0.17, it does not evict again until it has seen its last eviction here.
+    if (victim->Is("Evicted") || !unseen_.insert(victim->meta.uid).second) continue;
+    Evict(*victim, "Preempted", workload.meta.uid);
+    result = Try::kDecided;
   }
   return result;
 }
@@ -187,6 +276,11 @@ void Kueue::Admit(const api::Workload& workload, const std::string& flavor, int 
     Reserve(each, flavor, server_.now, count);
     if (!queue_.has_check || each.role == api::WorkloadRole::kSlice)
       each.Set("Admitted", true, "Admitted", "", server_.now);
+    each.preemptor.clear();
+    unseen_.erase(each.meta.uid);
+    if (queue_.has_check) each.checks = {{.name = "check"}};
+    if (auto before = free_before_.extract(each.meta.uid))
+      moved_ += std::max(0, HeldBy(each) - before.mapped());
   });
 }
 

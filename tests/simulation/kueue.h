@@ -1,8 +1,9 @@
-// A model of Kueue with one ClusterQueue: BestEffortFIFO, partial admission, LowerPriority
-// preemption, admission checks and slices.
+// A model of Kueue with one cohort of equal ClusterQueues: BestEffortFIFO, partial admission,
+// borrowing, preemption without fair sharing, admission checks and slices.
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,15 +19,23 @@ class Kueue {
     bool preempts = true;
     bool has_check = false;
     int drivers = INT32_MAX;
+    std::vector<std::string> teams{kQueue};  // The queues. Each has `flavors` as its nominal quota.
+    std::string reclaim = "Never";
   };
 
   Kueue(ApiServer& server, Queue queue) : server_(server), queue_(std::move(queue)) {}
 
   // Makes at most one decision. False if there was none to make.
   bool Step();
-  void Evict(const api::Workload& workload, const std::string& reason);
+  void Evict(const api::Workload& workload, const std::string& reason,
+             const std::string& preemptor = {});
 
+  [[nodiscard]] api::QueueConfig Config() const;
+  // In the whole cohort.
   [[nodiscard]] int Free(const std::string& flavor) const;
+  [[nodiscard]] int Usage(const std::string& team, const std::string& flavor) const;
+  // The CPUs that preemptors have got beyond what was free when they began.
+  [[nodiscard]] int moved() const { return moved_; }
   [[nodiscard]] const Queue& queue() const { return queue_; }
 
  private:
@@ -34,16 +43,21 @@ class Kueue {
 
   bool Maintain(const api::Workload& workload);
   Try Schedule(const api::Workload& workload);
-  Try Preempt(const api::Workload& workload, const std::string& flavor, int missing);
+  Try Preempt(const api::Workload& workload, const std::string& flavor, int request);
+  [[nodiscard]] std::vector<quota::WorkloadPtr> Victims(const api::Workload& workload,
+                                                        const std::string& flavor, int request,
+                                                        bool reclaiming) const;
   void Admit(const api::Workload& workload, const std::string& flavor, int count);
   [[nodiscard]] quota::WorkloadPtr Replaced(const api::Workload& slice) const;
+  [[nodiscard]] bool MustBorrow(const api::Workload& workload) const;
   [[nodiscard]] bool HasDriverSlotFor(const api::Workload& workload) const;
 
   ApiServer& server_;
   Queue queue_;
+  std::map<std::string, int> free_before_;  // By the preemptor's uid.
+  int moved_ = 0;
+  std::string sticky_;  // The preemptor that stays at the head of its queue.
+  std::set<std::string> unseen_;
 };
-
-// Empty without a reservation.
-std::string FlavorOf(const api::Workload& workload);
 
 }  // namespace sim

@@ -31,6 +31,7 @@ api::QueueConfig MakeQueueConfig(const std::map<std::string, int>& flavors,
                                                          {api::kMemory, 1 << 30}};
   }
   queue_config.workload_priority_classes["high"] = {.value = 100};
+  queue_config.workload_priority_classes["higher"] = {.value = 200};
   return queue_config;
 }
 
@@ -87,7 +88,7 @@ void SetSize(api::Pod& pod, const Size& size) {
 }
 
 void Reserve(api::Workload& workload, const std::string& flavor, api::Time now, int count) {
-  workload.cluster_queue = kQueue;
+  workload.cluster_queue = workload.queue.empty() ? kQueue : workload.queue;
   for (api::PodSet& pod_set : workload.pod_sets) {
     pod_set.assignment = {.count = std::min(pod_set.count, count),
                           .flavors = {{api::kCpu, flavor}, {api::kMemory, flavor}}};

@@ -8,6 +8,7 @@
 #include "api/strings.h"
 #include "jobs/apache_cluster/integration.h"
 #include "quota/attempt.h"
+#include "quota/plan/queue_fit.h"
 
 namespace sim {
 namespace {
@@ -22,6 +23,8 @@ quota::WorkloadPtr UsableBase(const ApiServer& server, const SparkJob& job) {
   }
   return nullptr;
 }
+
+int PlannedCpus(const SparkJob& job) { return Cpus(quota::BaseRequests(*job.plan())); }
 
 // One that we placed has the node labels of its flavor, and may be charged to any flavor whose
 // labels are among them.
@@ -69,8 +72,10 @@ void NoteEvictions(const ApiServer& server, std::map<std::string, Excuses>& excu
   for (const auto& [name, workload] : server.workloads.stored()) {
     if (!workload->Is("Evicted")) continue;
     Excuses& excused = excuses[workload->job.name];
-    (workload->role == api::WorkloadRole::kIncrement ? excused.lost_increment : excused.lost_base) =
-        true;
+    // Executors may go in the place of a base, those of other jobs too.
+    for (auto& [job, other] : excuses)
+      other.lost_increment = other.lost_increment || !workload->IsIncrement();
+    (workload->IsIncrement() ? excused.lost_increment : excused.lost_base) = true;
   }
   for (auto& [name, excused] : excuses) {
     if (!excused.first_loss && (excused.lost_base || excused.lost_increment))
@@ -110,7 +115,7 @@ Broken CheckWrite(const ApiServer& server, const SparkJob& job, const Excuses& e
   }
   if (!std::holds_alternative<quota::ReleasePod>(change) || !pod->gated || excuses.lost_base)
     return std::nullopt;
-  const int base = 1 + job.plan()->executors.count;
+  const int base = PlannedCpus(job);
   if (pod->role == Role::kDriver && server.Held(job.key().name) < base) {
     return "deadlock: a driver was released without room for its executors";
   }
@@ -157,15 +162,27 @@ Broken CheckAtRest(const ApiServer& server, const Kueue& kueue, Controller& cont
   if (waits && controller.ReportOf(job).why.empty())
     return fmt::format("{} waits and does not say why", name);
   if (!base || excuses.mixed_sizes || drivers > 1 || kueue.queue().has_check) return std::nullopt;
-  const int planned = 1 + job.plan()->executors.count;
+  const int planned = PlannedCpus(job);
   // A running pod cannot move into the spare room of a base on another flavor.
-  const int elsewhere = UsedElsewhere(server, kueue, job, FlavorOf(*base));
-  if (held != std::max(used, planned + elsewhere) && !excuses.lost_base) {
+  int elsewhere = 0;
+  for (const quota::PodPtr& pod : job.Pods()) {
+    const bool on_base = api::Lookup(server.released_on, pod->meta.uid) == FlavorOf(*base);
+    if (server.Counts(*pod) && !on_base && kueue.queue().flavors.size() > 1)
+      elsewhere += Cpus(pod->Charge());
+  }
+  if ((held < std::max(used, planned) || held > std::max(used, planned + elsewhere)) &&
+      !excuses.lost_base) {
     return fmt::format("leak: {} holds {} CPUs and uses {}", name, held, used);
+  }
+  // Room may be saving up for another job's larger executor.
+  int largest = job.executor_cpus;
+  for (const auto& [pod_name, pod] : server.pods.stored()) {
+    if (pod->gated && pod->role == Role::kExecutor)
+      largest = std::max(largest, Cpus(pod->Charge()));
   }
   const bool may_grow = job.plan()->mode == quota::Mode::kElastic && !controller.holds_growth() &&
                         base->Annotation(names::kSliceNameAnnotation).empty() &&
-                        kueue.Free(FlavorOf(*base)) > 0;
+                        kueue.Free(FlavorOf(*base)) >= largest;
   if (waits && (used < planned || may_grow))
     return fmt::format("stall: {} waits beside free room", name);
   return std::nullopt;

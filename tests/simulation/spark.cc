@@ -20,12 +20,19 @@ SparkJob::SparkJob(ApiServer& server, api::JobKey key, quota::Plan plan)
 void SparkJob::Submit(bool high_priority) {
   api::Job job{.meta = {.ns = key_.ns, .name = key_.name},
                .kind = key_.kind,
-               .queue = kQueue,
+               .queue = queue,
                .marked = true};
   if (high_priority) job.labels[names::kPriorityClassLabel] = "high";
   server_.jobs.Create(std::move(job), server_.now);
   succeeded_ = false;
   driver_name_ = key_.kind == &apache_cluster::kKind ? key_.name + "-master-0" : "";
+}
+
+void SparkJob::SetPriority(const std::string& name) {
+  const quota::JobPtr job = server_.jobs.Get(key_.name);
+  if (job)
+    server_.jobs.Update(
+        *job, [&name](api::Job& each) { each.labels[names::kPriorityClassLabel] = name; });
 }
 
 std::vector<quota::PodPtr> SparkJob::Pods() const {

@@ -26,7 +26,11 @@ class SparkJob {
   bool pods_age = true;
   bool ran_again_after_success = false;
 
+  std::string queue = kQueue;
+
   void Submit(bool high_priority);
+  // The name of a WorkloadPriorityClass, or none.
+  void SetPriority(const std::string& name);
   // Makes or removes at most one pod. False if there was nothing to do.
   bool Step();
   void Finish();

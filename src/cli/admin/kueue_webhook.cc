@@ -38,7 +38,7 @@ std::expected<std::optional<KueuePodWebhook>, kube::Error> FindKueuePodWebhook(
   std::optional<KueuePodWebhook> found;
   const auto look = [&found](api::Json configuration) {
     for (const api::Json hook : configuration["webhooks"].Items()) {
-      if (hook["name"].Text() != kPodWebhook) continue;
+      if (found || hook["name"].Text() != kPodWebhook) continue;  // The first to run counts.
       found = {.configuration = configuration["metadata"]["name"].String()};
       for (const api::Json condition : hook["matchConditions"].Items()) {
         if (condition["name"].Text() == kExemptionName)

@@ -1,5 +1,6 @@
 #include "control/status/executor_status.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 

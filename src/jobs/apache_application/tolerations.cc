@@ -99,6 +99,7 @@ JsonValue OneRestart(const api::Job& job) {
 
 // A merge patch of the restart config.
 JsonValue Becoming(const api::Job& job, JsonValue config) {
+  if (config.empty()) return nullptr;
   const JsonValue present = AsObject(job.restarts.config);
   for (const auto& [key, value] : present.items()) config.emplace(key, nullptr);
   return config;

@@ -28,4 +28,5 @@ def parse_series(text):
 def run(_bench):
     subprocess.run([ROOT / "scripts/build", "replay"], check=True, stdout=sys.stderr)
     yield _output().strip()
+    yield _output("--sharing").strip()
     (ROOT / "docs/quota-held.svg").write_text(draw(parse_series(_output("--series"))))

@@ -167,6 +167,9 @@ def job_of(obj):
     for reference in owners(obj):
         if reference["kind"] in NAME_LABELS:
             return reference["kind"], reference["name"]
+    if key := annotations(obj).get("spark-kueue/job"):  # A Workload that was made for an orphan.
+        kind, _, job = key.split("/")
+        return kind, job
     return next(((kind, labels(obj)[key]) for kind, key in NAME_LABELS.items() if key in labels(obj)), None)
 
 

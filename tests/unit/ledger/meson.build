@@ -4,6 +4,7 @@ sources = files(
   'queue_policy_test.cc',
   'queue_risks_test.cc',
   'scene.cc',
+  'share_test.cc',
   'simulation_test.cc',
   'stored_format_test.cc',
   'resize_test.cc',

@@ -9,20 +9,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-TEST(QueueRisks, NameThePolicyAndTheFix) {
-  Scene scene;
-  const auto risks = [&scene] {
-    return quota::QueueRisks(scene.queue_config, scene.job, scene.plan);
-  };
-  api::QueuePolicy& policy = scene.queue_config.cluster_queues[sim::kQueue];
-  EXPECT_THAT(risks(), IsEmpty());
-  policy.within_queue = "LowerPriority";
-  EXPECT_THAT(risks(), IsEmpty());
-  policy.cohort = "all";
-  policy.reclaim_within_cohort = "Any";
-  EXPECT_THAT(risks(), ElementsAre(HasSubstr("reclaimWithinCohort")));
-}
-
 class Obstacles : public testing::Test {
  protected:
   Obstacles() {
@@ -41,7 +27,7 @@ class Obstacles : public testing::Test {
   }
 
   api::QueueConfig queue_config;
-  api::Job job{.meta = {.ns = "team"}, .queue = "batch"};
+  api::Job job{.meta = {.ns = "team"}, .kind = &apache_application::kKind, .queue = "batch"};
 };
 
 TEST_F(Obstacles, TheCohortsWholeTreeBoundsTheBase) {

@@ -39,8 +39,8 @@ Scene::Scene(quota::Mode mode, int executors, const api::JobKind& kind)
   base.meta.name = "base";
   Admit(base, "a", now);
 
-  const quota::Snapshot snapshot{.queue_config =
-                                     std::make_shared<const api::QueueConfig>(queue_config)};
+  const quota::Snapshot snapshot{
+      .key = job.Key(), .queue_config = std::make_shared<const api::QueueConfig>(queue_config)};
   const quota::Attempt attempt{.id = base.attempt,
                                .base = std::make_shared<const api::Workload>(base)};
   driver.pool = quota::AssignPods(snapshot, attempt, api::Role::kDriver).all.at(0).name;
@@ -82,6 +82,7 @@ api::Workload& Scene::AddPending(int count, int cpus) {
              .owned = true,
              .attempt = workloads["base"].attempt,
              .finalizers = {names::kFinalizer},
+             .priority = {.value = settings.increment_priority},
              .pod_sets = {{.name = std::string(job.kind->RoleName(api::Role::kExecutor)),
                            .count = count,
                            .sized = sim::Shape(cpus)}}};
@@ -118,6 +119,7 @@ std::vector<std::string> Scene::Reconcile() {
                            .queue_config = std::make_shared<const api::QueueConfig>(queue_config),
                            .settings = settings,
                            .starved = std::make_shared<const quota::Starved>(starved),
+                           .shares = std::make_shared<const quota::Shares>(),
                            .can_suspend = can_suspend,
                            .refused = refused,
                            .probed_executor = plan.executors.sized};

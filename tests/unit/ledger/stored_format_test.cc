@@ -234,7 +234,15 @@ TEST_F(StoredFormat, ANewLeaderLeavesEverythingInPlace) {
       EXPECT_EQ(quota::StateName(outcome.report.state),
                 key.name == "waiting" ? "waiting" : "running");
       EXPECT_EQ(outcome.report.overdraft, 0);
+      bool renewing = false;
       for (const auto& action : outcome.actions) {
+        // Executors that have waited past Spark's idle timeout are renewed. They never started.
+        if (later > 0min && action.event && action.event->reason == "ExecutorsReplaced")
+          renewing = true;
+        const auto* deletion = std::get_if<quota::DeletePod>(&action.change);
+        if (renewing && deletion != nullptr && deletion->pod->gated &&
+            deletion->pod->role == api::Role::kExecutor)
+          continue;
         EXPECT_FALSE(Disturbs(action.change))
             << "change " << action.change.index() << " of " << quota::Target(action.change).name;
       }

@@ -34,6 +34,7 @@ TEST(ParseSettings, ReadsValuesAsPeopleTypeThem) {
       {"maxPendingPods", "0", {.max_pending_pods = 0}},
       {"linger", "500ms", {.linger = 500ms}},
       {"linger", "", {}},
+      {"fairShareDelay", "1m", {.fair_share_delay = 60s}},
       {"holdGrowthAfter", "0", {.hold_growth_after = 0s}},
       {"overdraftDeadline", "2m", {.overdraft_deadline = 2min}},
       {"resizeTimeout", "1s", {.resize_timeout = 1s}},

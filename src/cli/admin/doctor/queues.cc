@@ -1,6 +1,8 @@
 // Queue policies under which Spark jobs stall or lose drivers.
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "api/names.h"
@@ -8,6 +10,39 @@
 
 namespace admin::doctor {
 namespace {
+
+// Whether the queue lends any of this resource.
+bool Lends(const api::QueuePolicy& policy, std::string_view resource) {
+  return std::ranges::any_of(policy.nominal, [&](const auto& flavor) {
+    const api::Resources* limit = api::Find(policy.lending_limit, flavor.first);
+    return flavor.second[resource] > 0 &&
+           (limit == nullptr || !limit->Has(resource) || (*limit)[resource] > 0);
+  });
+}
+
+void CheckCohort(const std::string& name, const api::QueuePolicy& policy,
+                 const api::QueueConfig& queue_config, Findings& found) {
+  const bool has_neighbours = queue_config.cohorts.contains(policy.cohort) ||
+                              std::ranges::count(queue_config.cluster_queues | std::views::values,
+                                                 policy.cohort, &api::QueuePolicy::cohort) > 1;
+  if (!has_neighbours) return;
+  if (policy.reclaim_within_cohort != "Any" &&
+      (Lends(policy, api::kCpu) || Lends(policy, api::kMemory))) {
+    found.push_back(Warning(
+        fmt::format("in cohort {}, ClusterQueue {} cannot get its quota back from {}",
+                    policy.cohort, name,
+                    policy.reclaim_within_cohort == "LowerPriority"
+                        ? "jobs of equal priority that borrow it"
+                        : "those that borrow it"),
+        "set its preemption.reclaimWithinCohort to Any, as manifests/examples/teams.yaml does"));
+  }
+  if (Lends(policy, names::kDriversResource)) {
+    found.push_back(
+        Warning(fmt::format("in cohort {}, other queues can use up the {} of ClusterQueue {}",
+                            policy.cohort, names::kDriversResource, name),
+                "give that resource lendingLimit: 0, as manifests/examples/teams.yaml does"));
+  }
+}
 
 void CheckPolicy(const std::string& name, const api::QueuePolicy& policy,
                  const api::QueueConfig& queue_config, Findings& found) {
@@ -24,12 +59,7 @@ void CheckPolicy(const std::string& name, const api::QueuePolicy& policy,
                     resource),
         "add it to coveredResources, unless Kueue's excludeResourcePrefixes leaves it out"));
   }
-  if (!policy.cohort.empty() && policy.reclaim_within_cohort == "Any") {
-    found.push_back(Warning(
-        fmt::format("in ClusterQueue {}, elastic executors can evict another queue's drivers",
-                    name),
-        "set preemption.reclaimWithinCohort to LowerPriority"));
-  }
+  if (!policy.cohort.empty()) CheckCohort(name, policy, queue_config, found);
   if (policy.within_queue != "LowerPriority") {
     const bool preempts = policy.within_queue == "LowerOrNewerEqualPriority";
     found.push_back(

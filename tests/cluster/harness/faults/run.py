@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 from ..auditor import audit
-from ..objects import NAME_LABELS, dig, is_gated, is_running, name, uid, version
+from ..objects import NAME_LABELS, condition, dig, is_gated, is_running, name, uid, version
 from ..space import Space
 from .injections import FLAGS, Injections
 from .patience import eventually
@@ -30,7 +30,8 @@ class FaultRun:
         cluster.mirrors["SparkApplication"].listeners.append(self._on_application)
 
     def _on_application(self, job, _deleted):
-        if dig(job, "status", "currentState", "currentStateSummary") in ("Failed", "DriverEvicted"):
+        state = dig(job, "status", "currentState", "currentStateSummary")
+        if job["metadata"]["namespace"] == self.ns.name and state in ("Failed", "DriverEvicted"):
             self._failed.add(name(job))
 
     def _fork(self):
@@ -56,7 +57,7 @@ class FaultRun:
 
     def _connect_through(self, proxy):
         product = self._cluster.product
-        product.configure({"linger": "1s", "incrementSize": 2, "overdraftDeadline": "3s"})
+        product.configure({"linger": "1s", "incrementSize": 2, "overdraftDeadline": "3s", "fairShareDelay": "1s"})
         self._cluster.control_plane.write_kubeconfig(
             product.kubeconfig, {"tokenFile": str(product.token_file)}, proxy.url
         )
@@ -112,11 +113,13 @@ class FaultRun:
         # Kueue frees an orphaned Workload at once.
         over = [str(e) for space in spaces for e in audit(changes[space], gaps) if e.job not in injections.orphaned]
         lost = lost_drivers(changes[self.ns], injections.disturbed)
+        kept = {uid(obj) for obj, _ in changes[self.ns] if condition(obj, "Evicted").get("reason") == "QuotaKept"}
         steps = {(uid(obj), version(obj)) for space in spaces for obj, _ in changes[space]}
         self.figures |= {
             "steps audited": sum(not any(start < at <= end for start, end in gaps) for _, at in steps),
             "steps over quota": len(over),
             "executors made with no replica up, all born gated": injections.born_gated,
+            "preempted Workloads that kept a part": len(kept),
             "lost drivers": len(lost),
         }
         assert not over, "over quota:\n" + "\n".join(over)

@@ -10,8 +10,8 @@ from ..resizing import resize_patch
 from ..specs import application, elastic, reserve_max, spark_cluster
 from .patience import FAILED_CALL, eventually
 
-# The bases take 25 CPUs, so growth competes for the rest and new bases preempt it.
-QUOTA = 28
+# The bases take 25 CPUs, so elastic jobs share the rest and new bases preempt it.
+QUOTA = 30
 MOST_EXECUTORS = 6
 RESERVED_EXECUTORS = 4
 _PAUSE = 0.3
@@ -55,6 +55,7 @@ class Users:
     def __init__(self, ns, random):
         self.ns = ns
         self.queue = ns.queue(cpu=QUOTA, preempt=True)
+        self._urgent = ns.priority_class("urgent", 100)
         self.done = Counter()
         self._random = random
         self._stopped = threading.Event()
@@ -100,6 +101,11 @@ class Users:
             pod = self._random.choice(pods)
             self.resize(pod, 2 if cpu_of(pod) == 1 else 1)
 
+    def _reprioritize(self):
+        job = self.job(self._random.choice(["long-elastic", "other-elastic"]))
+        priority = self._random.choice([None, None, self._urgent])
+        job.patch({"metadata": {"labels": {"kueue.x-k8s.io/priority-class": priority}}})
+
     def _turn_over(self):
         job = self.job(name(self._random.choice(PASSING)))
         driver = job.driver()
@@ -107,7 +113,7 @@ class Users:
             self.ns.steer(driver, finish=0)
 
     def _run(self):
-        doings = [self._scale, self._scale, self._resize, self._turn_over, self._turn_over]
+        doings = [self._scale, self._scale, self._resize, self._reprioritize, self._turn_over, self._turn_over]
         try:
             while not self._stopped.wait(_PAUSE):
                 doing = self._random.choice(doings)

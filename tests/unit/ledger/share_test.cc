@@ -1,0 +1,172 @@
+#include <gmock/gmock.h>
+
+#include <deque>
+
+#include "jobs/registry.h"
+#include "quota/share/shares.h"
+#include "tests/simulation/objects.h"
+
+namespace ledger_test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+// One queue of 48 CPUs, and jobs whose bases take 2.
+class Sharing : public testing::Test {
+ protected:
+  Sharing() { Policy().within_queue = "LowerPriority"; }
+
+  api::QueuePolicy& Policy() { return queue_config.cluster_queues[sim::kQueue]; }
+  static api::JobKey Key(const std::string& job) {
+    return {.kind = jobs::Kinds().front(), .ns = sim::kNamespace, .name = job};
+  }
+
+  api::Workload& Add(const std::string& job, api::WorkloadRole role, int count) {
+    const std::string name = job + "-" + std::to_string(workloads.size());
+    return workloads.emplace_back(api::Workload{
+        .meta = {.ns = sim::kNamespace, .name = name, .uid = name},
+        .role = role,
+        .job = Key(job),
+        .queue = sim::kQueue,
+        .priority = {.value = role == api::WorkloadRole::kBase ? 0 : settings.increment_priority},
+        .pod_sets = {{.name = "executor", .count = count, .sized = sim::Shape(1)}}});
+  }
+
+  api::Workload& Admit(api::Workload& workload) const {
+    sim::Reserve(workload, "a", now);
+    workload.Set("Admitted", true, "Admitted", "", now);
+    return workload;
+  }
+
+  // Returns its increment, or its base if it has none.
+  api::Workload& AddJob(const std::string& job, int held, int waiting, int priority = 0) {
+    demands[Key(job)] = {.priority = priority, .held = held, .waiting = {{sim::Shape(1), waiting}}};
+    api::Workload& base = Admit(Add(job, api::WorkloadRole::kBase, 2));
+    return held == 0 ? base : Admit(Add(job, api::WorkloadRole::kIncrement, held));
+  }
+
+  void Preempt(api::Workload& victim, const api::Workload& preemptor) const {
+    victim.Set("Evicted", true, "Preempted", "", now);
+    victim.preemptor = preemptor.meta.uid;
+  }
+
+  const quota::Shares& Share() {
+    std::vector<quota::WorkloadPtr> all;
+    all.reserve(workloads.size());
+    for (const api::Workload& each : workloads)
+      all.push_back(std::make_shared<api::Workload>(each));
+    outcome = quota::Share(queue_config, settings, all, demands, outcome.waiters, now);
+    return outcome.shares;
+  }
+  quota::JobShare Of(const std::string& job) { return Share().jobs.at(Key(job)); }
+
+  api::QueueConfig queue_config = sim::MakeQueueConfig({{"a", 48}});
+  api::Settings settings;
+  api::Time now = sim::kStart;
+  std::deque<api::Workload> workloads;
+  quota::Demands demands;
+  quota::SharingOutcome outcome;
+};
+
+TEST_F(Sharing, JobsThatAllFitAreLeftAlone) {
+  AddJob("first", 10, 5);
+  AddJob("second", 10, 5);
+  EXPECT_EQ(Share(), quota::Shares());
+}
+
+TEST_F(Sharing, AFairShareIsClaimedAfterTheDelayAndAfterTheSurplusHasFallen) {
+  api::Workload& held = AddJob("first", 42, 9);
+  AddJob("second", 0, 50);
+  AddJob("small", 0, 4);
+  EXPECT_EQ(Of("first").limit, 19);
+  EXPECT_EQ(Of("second").limit, 19);
+  EXPECT_EQ(Of("small").limit, 4);
+  EXPECT_THAT(Of("first").surplus, IsEmpty());
+  EXPECT_EQ(outcome.wake, now + 10s);
+
+  now += 10s;
+  EXPECT_THAT(Of("first").surplus, ElementsAre(held.meta.uid));
+  EXPECT_GT(Of("second").asking_rank, quota::rank::kSurplus);
+  held.priority.value = quota::PriorityAt(quota::rank::kSurplus, settings);
+  EXPECT_LT(Of("second").asking_rank, quota::rank::kSurplus);
+}
+
+TEST_F(Sharing, PriorityNeedsNoDelay) {
+  const api::Workload& held = AddJob("backfill", 44, 0);
+  AddJob("urgent", 0, 59, 100);
+  EXPECT_EQ(Of("urgent").limit, 44);
+  EXPECT_THAT(Of("backfill").surplus, ElementsAre(held.meta.uid));
+}
+
+TEST_F(Sharing, UnderNeverAJobAboveItsShareOnlyLosesTheRoomThatItLeaves) {
+  Policy().within_queue = "Never";
+  AddJob("first", 44, 9);
+  AddJob("second", 0, 50);
+  Share();
+  now += 1h;
+  EXPECT_TRUE(Of("first").above);
+  EXPECT_EQ(Of("first").beyond, 0);
+  EXPECT_THAT(Of("first").surplus, IsEmpty());
+}
+
+TEST_F(Sharing, AJobThatLeavesRoomUntakenIsPassedOverUnlessKueueIsMakingMore) {
+  AddJob("first", 40, 9);
+  AddJob("second", 0, 50);
+  api::Workload& request = Add("second", api::WorkloadRole::kIncrement, 10);
+  request.awaits_victims = true;
+  Share();
+  now += 30s;
+  EXPECT_TRUE(Of("first").above);
+
+  request.awaits_victims = false;
+  Share();
+  now += 10s;
+  EXPECT_FALSE(Of("first").above);
+  EXPECT_EQ(Of("first").limit, 44);
+}
+
+TEST_F(Sharing, AVictimGivesWhatItsPreemptorLacksAndNothingOnceThatIsGone) {
+  api::Workload& victim = AddJob("etl", 45, 0);
+  api::Workload& newcomer = Add("newcomer", api::WorkloadRole::kBase, 4);
+  Preempt(victim, newcomer);
+  EXPECT_EQ(Share().yields.at(victim.meta.uid).keep, 42);
+  newcomer.active = false;
+  EXPECT_EQ(Share().yields.at(victim.meta.uid).keep, 45);
+  victim.checks = {{.name = "check"}};
+  EXPECT_TRUE(Share().yields.at(victim.meta.uid).whole);
+}
+
+TEST_F(Sharing, ExecutorsGoInThePlaceOfABaseWhereThatFreesEnough) {
+  api::Workload& base = Admit(Add("heavy", api::WorkloadRole::kBase, 42));
+  api::Workload& increment = AddJob("light", 4, 0);
+  api::Workload& urgent = Add("urgent", api::WorkloadRole::kBase, 3);
+  Preempt(base, urgent);
+  EXPECT_TRUE(Share().yields.at(base.meta.uid).waits);
+  EXPECT_EQ(Share().yields.at(increment.meta.uid).keep, 1);
+  increment.meta.terminating = true;
+  EXPECT_TRUE(Share().yields.at(base.meta.uid).waits) << "room that is on its way counts";
+  urgent.pod_sets.front().count = 5;
+  EXPECT_TRUE(Share().yields.at(base.meta.uid).whole);
+}
+
+TEST_F(Sharing, AnEvictionThatKueueAnnouncesAndDoesNotMakeIsOursToMake) {
+  api::Workload& kept = AddJob("etl", 46, 0);
+  Add("newcomer", api::WorkloadRole::kBase, 4).awaits_victims = true;
+  EXPECT_THAT(Share().yields, IsEmpty());
+  kept.Set("Evicted", false, "QuotaKept", "", now);
+  EXPECT_TRUE(Share().yields.at(kept.meta.uid).missed);
+  Policy().within_queue = "Never";
+  EXPECT_THAT(Share().yields, IsEmpty());
+}
+
+TEST(DecodeWorkload, FindsThePreemptorInKueuesMessage) {
+  const auto document = api::JsonDocument::Parse(R"json({"status":{"conditions":[{"type":"Evicted",
+      "status":"True","reason":"Preempted","message":
+      "Preempted to accommodate a workload (UID: 2ce6-6c, JobUID: c996) due to prioritization"}]}})json");
+  EXPECT_EQ(jobs::DecodeWorkload(document.value().Root()).preemptor, "2ce6-6c");
+}
+
+}  // namespace
+}  // namespace ledger_test
