@@ -43,17 +43,17 @@ void AddWaiting(const api::QueueConfig& queue_config, const QuotaTree& tree,
 
 std::optional<Claim> ClaimOf(const api::QueueConfig& queue_config, const QuotaTree& tree,
                              std::vector<WorkloadPtr> workloads, const Demand& demand) {
+  std::ranges::sort(workloads, {}, [](const WorkloadPtr& each) {
+    return api::ParseOrdinal<std::int64_t>(each->meta.name);
+  });
   const auto base = std::ranges::find_if_not(workloads, &api::Workload::IsIncrement);
   const auto queue = base == workloads.end() ? std::nullopt : tree.Find((*base)->cluster_queue);
   if (!queue) return std::nullopt;
-  const WorkloadPtr own_base = *base;
+  const WorkloadPtr& own_base = *base;
   Claim claim{.job = own_base->job,
               .queue = *queue,
               .priority = demand.priority,
               .base = std::vector<double>(tree.columns())};
-  std::ranges::sort(workloads, {}, [](const WorkloadPtr& each) {
-    return api::ParseOrdinal<std::int64_t>(each->meta.name);
-  });
   for (const WorkloadPtr& workload : workloads) {
     const api::PodSet* executors = workload->Find(Role::kExecutor);
     if (!workload->IsIncrement() || executors == nullptr ||

@@ -6,10 +6,6 @@
 namespace ledger_test {
 namespace {
 
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::IsEmpty;
-
 TEST(FindStarved, FindsWhereOnlyIncrementsKeepALongWaitingJobOut) {
   const struct {
     const char* name;

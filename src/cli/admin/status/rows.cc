@@ -72,6 +72,11 @@ Row MakeRow(const quota::Snapshot& snapshot, api::Time now) {
   Row row{.key = snapshot.key, .report = quota::Reconcile(snapshot, memory, now).report};
   const quota::Report& report = row.report;
   row.state = quota::StateName(report.state);
+  // Shares depend on Workloads that the caller may not see, so they are not worked out here.
+  if (report.state == quota::State::kRunning && report.why.empty() &&
+      report.wanted > report.granted) {
+    row.report.why = "Executors wait for quota; its ExecutorsWaiting event says why";
+  }
   const bool holds_nothing = report.held.Positive().empty() && report.used.Positive().empty();
   if (snapshot.job->terminated && holds_nothing) {
     row.state = "finished";
