@@ -133,7 +133,12 @@ RoleOutcome RunExecutors(const AttemptContext& context) {
   if (resizes_first) serve_resizes();
   // Given back before anything is released, spare room reaches the job that has waited.
   const bool owes = held_back || IsAboveShare(context);
-  if (owes) effects += GiveBack(context, pools, api::Duration::zero());
+  if (owes) {
+    Effects returned = GiveBack(context, pools, api::Duration::zero());
+    // It would only ask for that room again, for executors that Spark may never create.
+    if (!returned.actions.empty()) context.memory.write_off.replaced.clear();
+    effects += std::move(returned);
+  }
   Releases releases = ReleaseExecutors(context, pools);
   effects += std::move(releases.effects);
   if (!resizes_first) serve_resizes();
