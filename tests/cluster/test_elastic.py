@@ -460,14 +460,16 @@ def test_waiting_pods_are_bounded_unless_the_user_has_chosen_a_bound(ns):
     stays(lambda: len(job.executors()) == 10, seconds=1)
 
 
-def test_pods_that_spark_has_written_off_do_not_become_failed_executors(ns):
+def test_pods_that_spark_has_written_off_do_not_become_failed_executors(ns, product):
     queue = ns.queue(cpu=2)
     conf = {"spark.dynamicAllocation.executorIdleTimeout": "2s"}
     job = ns.submit(elastic("etl", conf=conf, executors=6)).wait_running(1, gated=5)
-    job.want(3)
-    wait_for(lambda: any("stand-in/written-off" in annotations(pod) for pod in ns.history("Pod")))
-
-    queue.set_quota(16)
+    # Or we might renew the pods before Spark has written any off.
+    with product.stopped():
+        wait_equal(lambda: sum(not is_deleting(pod) for pod in job.gated()), 5)
+        job.want(3)
+        wait_for(lambda: any("stand-in/written-off" in annotations(pod) for pod in job.pods()))
+        queue.set_quota(16)
     job.wait_running(3, gated=0)
     job.wait_event("ExecutorsReplaced")
     queue.wait_usage(4)
