@@ -194,7 +194,7 @@ std::optional<Effects> RunThroughPreemption(const AttemptContext& context) {
 
   for (Split& each : splits) {
     each.settled =
-        context.timers.HasLasted(Timer::kYielding, kSchedulerCycle, each.stored->meta.uid);
+        context.timers.HasLasted(Timer::kEvictionShown, kSchedulerCycle, each.stored->meta.uid);
     if (each.decided) context.memory.keep[each.stored->meta.uid] = each.keep;
   }
   Attempt divided = attempt;

@@ -24,6 +24,17 @@ std::int32_t PriorityOf(const AttemptContext& context) {
       .value;
 }
 
+// Of a reserved increment. Only one of executors follows the share.
+std::int32_t DuePriority(const AttemptContext& context, const api::Workload& increment) {
+  if (!context.snapshot.shares || !increment.IsIncrement() || increment.HeldExecutors() == 0)
+    return increment.priority.value;
+  const JobShare* share = FindShare(context.snapshot);
+  const std::int32_t rank = share == nullptr                              ? 0
+                            : share->surplus.contains(increment.meta.uid) ? rank::kSurplus
+                                                                          : share->holding_rank;
+  return PriorityAt(rank, context.settings);
+}
+
 std::int32_t Clamped(std::int64_t count, std::int64_t most) {
   return static_cast<std::int32_t>(std::clamp<std::int64_t>(std::min(count, most), 0, INT32_MAX));
 }
@@ -54,13 +65,7 @@ bool IsAboveShare(const AttemptContext& context) {
 }
 
 Effects Rank(const AttemptContext& context, const WorkloadPtr& increment) {
-  if (!context.snapshot.shares || !increment->IsIncrement() || increment->HeldExecutors() == 0)
-    return {};
-  const JobShare* share = FindShare(context.snapshot);
-  const std::int32_t rank = share == nullptr                               ? 0
-                            : share->surplus.contains(increment->meta.uid) ? rank::kSurplus
-                                                                           : share->holding_rank;
-  const std::int32_t priority = PriorityAt(rank, context.settings);
+  const std::int32_t priority = DuePriority(context, *increment);
   if (increment->priority.value == priority) return {};
   api::Workload after = *increment;
   after.priority.value = priority;
@@ -78,7 +83,7 @@ std::vector<Bid> BidsFor(const AttemptContext& context, const std::vector<Need>&
   for (const WorkloadPtr& increment : context.attempt.increments) {
     if (increment->Reserved() && increment->active) owed -= increment->HeldExecutors();
     // One that was just admitted still has a request's rank, and must not be preempted by the next.
-    if (increment->Usable() && !Rank(context, increment).actions.empty())
+    if (increment->Usable() && increment->priority.value != DuePriority(context, *increment))
       asking = std::min(asking, increment->priority.value);
   }
   std::vector<Bid> bids;

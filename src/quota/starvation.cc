@@ -45,8 +45,7 @@ std::optional<ByFlavor> Assign(const api::QueueConfig& queue_config, const api::
 bool HasWaitedSince(const api::Workload& workload, api::Time before) {
   const api::Condition* reserved = workload.Find("QuotaReserved");
   const api::Condition* requeued = workload.Find("Requeued");
-  const bool is_growth =
-      workload.role == api::WorkloadRole::kIncrement || workload.role == api::WorkloadRole::kSlice;
+  const bool is_growth = workload.IsIncrement() || workload.role == api::WorkloadRole::kSlice;
   return !is_growth && !workload.Reserved() && !workload.Finished() && workload.active &&
          !workload.meta.terminating && reserved != nullptr && reserved->since <= before &&
          (requeued == nullptr || requeued->status == "True");
@@ -61,7 +60,7 @@ Starved FindStarved(const api::QueueConfig& queue_config, const std::vector<Work
   for (const WorkloadPtr& workload : workloads) {
     if (!workload->Reserved()) continue;
     AddUsage(*workload, all[workload->cluster_queue]);
-    if (workload->role == api::WorkloadRole::kIncrement) continue;
+    if (workload->IsIncrement()) continue;
     AddUsage(*workload, without_increments[workload->cluster_queue]);
   }
   Starved starved;

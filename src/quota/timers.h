@@ -19,6 +19,7 @@ enum class Timer : std::uint8_t {
   kDriverless,
   kDriverStarting,
   kEvictingDriver,
+  kEvictionShown,
   kIncrementsLeaving,
   kJobDeleted,
   kMissedEviction,
