@@ -93,9 +93,14 @@ Coverage Remove(const AttemptContext& context, Pools& pools) {
     return {.effects = Delete(staying, RemovalEvent(context, pools, std::ssize(staying)))};
   if (auto shrinking = ShrinkDriver(context, pools, staying.front()))
     return {.effects = std::move(*shrinking)};
+  const api::Pod& driver = *staying.front();
+  // Only room for a resize may be left of its pool, while the base has room for it as it began.
+  Pools others = pools;
+  std::erase_if(others.all, [&driver](const Pool& pool) { return pool.name == driver.pool.str(); });
+  if (auto shrinking = ShrinkDriver(context, others, staying.front()))
+    return {.effects = std::move(*shrinking)};
   // A slice that outlived its predecessor can land on another flavor, and no further one comes
   // back.
-  const api::Pod& driver = *staying.front();
   if (GrowsBySlices(context.attempt) && context.attempt.base->Usable() && !driver.pool.empty() &&
       pools.Find(driver.pool.str()) == nullptr) {
     return {.effects = EvictDriver(context)};

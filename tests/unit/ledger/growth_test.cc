@@ -224,6 +224,24 @@ TEST(Overdraft, APodThatSlippedIsChargedOrRemoved) {
   EXPECT_THAT(scene.After(1s), ElementsAre("delete e3", "delete 1"));
 }
 
+TEST(Growth, ADriverWithOnlyRoomForAResizeLeftShrinksBackIntoItsBase) {
+  Scene scene;
+  api::Pod& driver = scene.pods["driver"];
+  api::PodShape placed = driver.sized->shape;
+  placed.node_selector["zone"] = "a";
+  driver.sized = api::Share(std::move(placed));
+  sim::SetSize(driver, {.spec = 3, .in_force = 3});
+  driver.pool = scene.workloads["base"].attempt + "-elsewhere";
+  scene.AddAdmitted(1, 2).pod_sets.front().name = "driver";
+  scene.Evict("1");
+  api::Workload& for_resize = scene.AddAdmitted(1);
+  for_resize.annotations[names::kForPoolAnnotation] = driver.pool.str();
+  for_resize.pod_sets.front().name = "driver";
+  for_resize.pod_sets.front().sized =
+      api::Share({.containers = {{.name = "resize", .requests = {{api::kCpu, 1000}}}}});
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("resize driver"));
+}
+
 TEST(Slices, GrowByASuccessorWithTheTotalAndShrinkInPlace) {
   Scene scene;
   scene.workloads["base"].annotations.insert(
