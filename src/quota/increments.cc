@@ -103,7 +103,7 @@ Request AskByIncrements(const AttemptContext& context, const std::vector<Need>& 
     }
   }
 
-  const std::vector<Bid> bids = needs.empty() ? std::vector<Bid>() : BidsFor(context, needs);
+  std::vector<Bid> bids = needs.empty() ? std::vector<Bid>() : BidsFor(context, needs);
   for (const auto& [need, bid] : std::views::zip(needs, bids) | std::views::take(kMostShapes)) {
     auto shape = TemplateFor(context, need);
     if (!shape) return {.effects = {.questions = {.node_name = std::move(shape.error())}}};
@@ -114,6 +114,9 @@ Request AskByIncrements(const AttemptContext& context, const std::vector<Need>& 
     const auto pending = std::ranges::find(unwanted, hash, [](const WorkloadPtr& increment) {
       return increment->Annotation(names::kPlanHashAnnotation);
     });
+    // Under Any even the lowest rank evicts. If it left, its victims would regrow and go again.
+    if (pending != unwanted.end() && (*pending)->awaits_victims && bid.count == 0)
+      bid.count = need.for_pod ? (*pending)->pod_sets.front().count : 1;
     if (bid.count == 0 && (pending == unwanted.end() || !(*pending)->Reserved())) {
       request.why = "it has its share, and other jobs wait for theirs";
     } else if (pending != unwanted.end()) {
