@@ -19,7 +19,8 @@ using Allocation = std::vector<std::vector<std::int64_t>>;
 Allocation FairAllocation(const QuotaTree& tree, const std::vector<Claim>& claims);
 
 // The nearest to that which preemption can reach: a queue keeps what no policy lets another take.
-Allocation ReachableAllocation(const QuotaTree& tree, const std::vector<Claim>& claims);
+Allocation ReachableAllocation(const QuotaTree& tree, std::vector<Claim> claims,
+                               const Allocation& fair);
 
 bool Preempts(std::string_view policy);
 

@@ -45,8 +45,13 @@ bool Uses(const Claim& claim, const Columns& columns) {
 class Sharing {
  public:
   Sharing(const QuotaTree& tree, const api::Settings& settings, const Waiters& waiters,
-          api::Time now, SharingOutcome& outcome)
-      : tree_(tree), settings_(settings), waiters_(waiters), now_(now), outcome_(outcome) {}
+          const Truce& truce, api::Time now, SharingOutcome& outcome)
+      : tree_(tree),
+        settings_(settings),
+        waiters_(waiters),
+        truce_(truce),
+        now_(now),
+        outcome_(outcome) {}
 
   // Returns the increments, with their surplus.
   std::vector<Holding> Run(std::vector<Claim> claims) {
@@ -129,7 +134,7 @@ class Sharing {
 
   void Measure(const std::vector<Claim>& claims) {
     const Allocation fair = FairAllocation(tree_, claims);
-    const Allocation reachable = ReachableAllocation(tree_, claims);
+    const Allocation reachable = ReachableAllocation(tree_, claims, fair);
     for (const auto& [standing, by_right, by_policy] :
          std::views::zip(standings_, fair, reachable)) {
       const Claim& claim = *standing.claim;
@@ -192,19 +197,38 @@ class Sharing {
     return Reached(waiter.below_since + settings_.fair_share_delay);
   }
 
-  // Priority and nominal quota need no waiting.
-  [[nodiscard]] bool MayTake(const Standing& waiter, const Claim& holder, bool waited) const {
+  // The holders whose surplus it may take now. Priority and nominal quota need no waiting.
+  [[nodiscard]] std::vector<const Standing*> Victims(const Standing& waiter,
+                                                     const std::vector<const Standing*>& holders,
+                                                     bool waited) const {
     const Claim& claim = *waiter.claim;
+    if (claim.held >= waiter.reachable) return {};
     const api::QueuePolicy& policy = tree_.Policy(claim.queue);
-    if (claim.held >= waiter.reachable || &claim == &holder) return false;
-    if (holder.queue == claim.queue)
-      return Preempts(policy.within_queue) && (waited || holder.priority < claim.priority);
+    std::vector<const Standing*> victims;
+    // Kueue takes from both at once, and the queue must be within its quota only after that.
+    std::map<QuotaTree::Column, double> freed;
+    for (const Standing* holder : holders) {
+      if (holder == &waiter || holder->claim->queue != claim.queue ||
+          !Preempts(policy.within_queue) || (!waited && holder->claim->priority >= claim.priority))
+        continue;
+      victims.push_back(holder);
+      for (const auto& [batch, surplus] :
+           std::views::zip(holder->claim->batches, holder->surplus)) {
+        for (const auto& [column, amount] : batch.load)
+          freed[column] += amount * static_cast<double>(surplus);
+      }
+    }
     const bool within_nominal = std::ranges::all_of(waiter.next, [&](const auto& each) {
-      return tree_.Usage(claim.queue, each.first) + each.second <=
+      return tree_.Usage(claim.queue, each.first) - freed[each.first] + each.second <=
              tree_.Nominal(claim.queue, each.first);
     });
-    return Preempts(policy.reclaim_within_cohort) &&
-           (within_nominal || (waited && policy.fair_sharing));
+    if (Preempts(policy.reclaim_within_cohort) &&
+        (within_nominal || (waited && policy.fair_sharing))) {
+      std::ranges::copy_if(holders, std::back_inserter(victims), [&claim](const Standing* holder) {
+        return holder->claim->queue != claim.queue;
+      });
+    }
+    return victims;
   }
 
   // Ranks the surplus that a waiter may take. Returns whether Kueue already shows those ranks.
@@ -215,12 +239,9 @@ class Sharing {
     }
     std::set<const Standing*> marked;
     for (Standing* waiter : line) {
-      const bool waited = Waits(*waiter);
-      for (const Standing* holder : holders) {
-        if (!MayTake(*waiter, *holder->claim, waited)) continue;
-        waiter->may_preempt = true;
-        marked.insert(holder);
-      }
+      const std::vector<const Standing*> victims = Victims(*waiter, holders, Waits(*waiter));
+      waiter->may_preempt = !victims.empty();
+      marked.insert(victims.begin(), victims.end());
     }
     bool shown = true;
     for (const Standing* holder : marked) {
@@ -253,14 +274,17 @@ class Sharing {
       const bool in_contest = Uses(claim, contested);
       const bool above = claim.held > standing.fair && standing.lacking == 0 &&
                          (in_contest || std::ranges::any_of(claim.batches, over_quota));
-      if (standings_.size() == 1 && !above) continue;
+      // Under Any, even a request of the lowest rank evicts a base that borrows.
+      const bool in_truce = truce_.queues.contains(claim.queue);
+      if (standings_.size() == 1 && !above && !in_truce) continue;
       JobShare& share = outcome_.shares.jobs[claim.job];
       share.above = above;
       share.limit = above ? standing.fair : claim.held + standing.lacking;
       // Kueue tries a new request before it looks at waiting ones again, so none is made while a
       // job lacks its share. Then one pod at a time, until the next call shares out what has come
       // free.
-      share.beyond = standing.passed_over ? settings_.increment_size : Uses(claim, lacked) ? 0 : 1;
+      const bool gives_way = in_truce || Uses(claim, lacked);
+      share.beyond = standing.passed_over ? settings_.increment_size : gives_way ? 0 : 1;
       share.asking_rank = rank::kBeyondShare;
     }
     for (const auto& [place, standing] : std::views::enumerate(line)) {
@@ -278,6 +302,7 @@ class Sharing {
   const QuotaTree& tree_;
   const api::Settings& settings_;
   const Waiters& waiters_;
+  const Truce& truce_;
   api::Time now_;
   SharingOutcome& outcome_;
   std::vector<Standing> standings_;
@@ -331,8 +356,13 @@ SharingOutcome Share(const api::QueueConfig& queue_config, const api::Settings& 
   SharingOutcome outcome;
   std::vector<Holding> holdings;
   std::set<QuotaTree::Node> contended;
+  const Truce truce = FindTruce(queue_config, workloads, now);
+  outcome.wake = truce.wake;
+  QuotaTree ahead = tree;
+  for (const auto& [queue, load] : truce.coming) ahead.Add(queue, load);
   for (auto& [root, claims] : FindClaims(queue_config, tree, workloads, demands)) {
-    for (Holding& holding : Sharing(tree, settings, waiters, now, outcome).Run(std::move(claims))) {
+    for (Holding& holding :
+         Sharing(ahead, settings, waiters, truce, now, outcome).Run(std::move(claims))) {
       if (holding.surplus > 0 || holding.increment->priority.value < PriorityAt(0, settings) ||
           outcome.shares.jobs.contains(holding.increment->job)) {
         contended.insert(root);

@@ -1,6 +1,7 @@
 #include "quota/share/yields.h"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 #include <set>
 #include <tuple>
@@ -11,6 +12,9 @@ namespace quota {
 namespace {
 
 using Yields = std::map<std::string, Yield>;
+
+// For an evicted job to come back with a new driver and base.
+constexpr api::Duration kTimeToRequeue = std::chrono::minutes(1);
 
 Yield KeepingAll(const api::Workload& workload, const std::string& preemptor) {
   return {.job = workload.job,
@@ -50,8 +54,9 @@ class Preemption {
 
   void Remove(const api::Workload& workload) { tree_.Add(workload, -1); }
 
-  // Takes what helps of an increment, but at least `least` pods.
-  void Take(const Holding& holding, std::int32_t least) {
+  // Takes what helps of an increment, but at least `least` pods. With `for_base` they go in
+  // the place of a base.
+  void Take(const Holding& holding, std::int32_t least, bool for_base = false) {
     const api::Workload& increment = *holding.increment;
     const api::PodSet& pod_set = increment.pod_sets.front();
     const QuotaTree::Node queue = *tree_.Find(increment.cluster_queue);
@@ -62,9 +67,13 @@ class Preemption {
     // Nor does one lose for a rank that it is about to shed.
     const bool by_mistake = preemptor_->IsIncrement() && holding.misranked && increment.Leaving();
     const std::int64_t most = by_mistake ? 0 : for_share ? holding.surplus : pod_set.Held();
-    const auto helps = [this](const auto& each) {
-      return needed_.contains(each.first) &&
-             needed_.at(each.first) > tree_.Available(queue_, each.first);
+    // Another queue would reclaim what it gave of its own quota. So it gives none to let Kueue
+    // admit more of our request than it preempted for, nor to spare a base.
+    const bool only_borrowed = queue != queue_ && (preemptor_->IsIncrement() || for_base);
+    const auto helps = [&](const auto& each) {
+      const QuotaTree::Column column = each.first;
+      return needed_.contains(column) && needed_.at(column) > tree_.Available(queue_, column) &&
+             (!only_borrowed || tree_.Usage(queue, column) > tree_.Nominal(queue, column));
     };
     std::int32_t count = 0;
     for (; count < most && (count < least || std::ranges::any_of(load, helps)); ++count)
@@ -106,7 +115,7 @@ Yields Weigh(Preemption preemption, const std::vector<WorkloadPtr>& victims,
 
   // Each gives at least one pod, so that an error in our sums cannot go on for ever.
   Preemption sparing = preemption;
-  for (const Holding& holding : evicted) sparing.Take(holding, 1);
+  for (const Holding& holding : evicted) sparing.Take(holding, 1, !bases.empty());
   if (bases.empty()) return std::move(sparing.yields);
   for (const Holding& holding : holdings) {
     const WorkloadPtr& increment = holding.increment;
@@ -117,7 +126,7 @@ Yields Weigh(Preemption preemption, const std::vector<WorkloadPtr>& victims,
     const api::Workload& increment = *holding.increment;
     if (increment.Leaving() || !CanBeKept(increment)) continue;
     if (std::ranges::contains(bases, increment.cluster_queue, &api::Workload::cluster_queue))
-      sparing.Take(holding, 0);
+      sparing.Take(holding, 0, true);
   }
   const bool spared = sparing.Fits();
   Preemption& chosen = spared ? sparing : preemption;
@@ -175,7 +184,130 @@ WorkloadPtr FindMissedVictim(const api::QueueConfig& queue_config, const QuotaTr
   });
 }
 
+// A Workload that is no increment, with what it holds or would likely be given.
+struct Base {
+  const api::Workload* workload = nullptr;
+  QuotaTree::Node queue = 0;
+  QuotaTree::Load load;
+};
+
+Base BaseOf(const api::QueueConfig& queue_config, const QuotaTree& tree, QuotaTree::Node queue,
+            const api::Workload& workload) {
+  std::map<QuotaTree::Column, double> total;
+  for (const api::PodSet& pod_set : workload.pod_sets) {
+    const QuotaTree::Load load =
+        workload.Reserved()
+            ? tree.LoadOf(pod_set)
+            : tree.LoadOf(pod_set.sized->requests,
+                          LikelyFlavors(queue_config, tree.Policy(queue), *pod_set.sized, {}));
+    for (const auto& [column, amount] : load)
+      total[column] += amount * (workload.Reserved() ? pod_set.Held() : pod_set.count);
+  }
+  return {.workload = &workload, .queue = queue, .load = {total.begin(), total.end()}};
+}
+
+// Whether its queue is above its quota, with `copies` more of it.
+bool Borrows(const QuotaTree& tree, const Base& base, double copies) {
+  return std::ranges::any_of(base.load, [&](const auto& each) {
+    return tree.Usage(base.queue, each.first) + (each.second * copies) >
+           tree.Nominal(base.queue, each.first);
+  });
+}
+
+// Takes bases out of `tree` as Kueue would reclaim them. Returns their queues.
+std::set<QuotaTree::Node> EvictBorrowers(QuotaTree& tree, std::vector<Base> bases) {
+  std::erase_if(bases, [&tree](const Base& base) { return !Borrows(tree, base, 0); });
+  std::ranges::sort(bases, {}, [](const Base& base) {
+    const api::Workload& each = *base.workload;
+    const api::Time since = each.Reserved() ? each.Find("QuotaReserved")->since : api::Time::max();
+    return std::tuple(each.priority.value, api::Time::max() - since,
+                      std::string_view(each.meta.uid));
+  });
+  std::set<QuotaTree::Node> borrowers;
+  for (const Base& base : bases) {
+    if (!Borrows(tree, base, 0)) continue;
+    borrowers.insert(base.queue);
+    tree.Add(base.queue, base.load, -1);
+  }
+  return borrowers;
+}
+
+// The bases of cohorts that have no quota. An evicted one stands in for that of the next attempt.
+std::vector<Base> FindWaiting(const api::QueueConfig& queue_config, const QuotaTree& tree,
+                              const std::vector<WorkloadPtr>& workloads, api::Time now,
+                              std::optional<api::Time>& wake) {
+  std::vector<Base> waiting;
+  for (const WorkloadPtr& workload : workloads) {
+    if (workload->IsIncrement() || workload->Reserved() || !workload->active) continue;
+    const api::LocalQueue* local = queue_config.FindLocalQueue(workload->meta.ns, workload->queue);
+    const auto queue = local == nullptr ? std::nullopt : tree.Find(local->cluster_queue);
+    if (!queue || tree.Root(*queue) == *queue) continue;
+    if (workload->Finished()) {
+      const api::Time until = workload->Find("Finished")->since + kTimeToRequeue;
+      if (!workload->Ours() || !workload->Is("Evicted") || now >= until) continue;
+      wake = std::min(wake.value_or(until), until);
+    }
+    waiting.push_back(BaseOf(queue_config, tree, *queue, *workload));
+  }
+  std::ranges::stable_sort(waiting, {}, [](const Base& base) {
+    const api::Workload& each = *base.workload;
+    return std::tuple(!each.awaits_victims, -std::int64_t{each.priority.value}, each.meta.created);
+  });
+  return waiting;
+}
+
 }  // namespace
+
+Truce FindTruce(const api::QueueConfig& queue_config, const std::vector<WorkloadPtr>& workloads,
+                api::Time now) {
+  Truce truce;
+  const auto evicts_bases = [](const api::QueuePolicy& policy) {
+    return policy.reclaim_within_cohort == "Any";
+  };
+  if (std::ranges::none_of(std::views::values(queue_config.cluster_queues), evicts_bases))
+    return truce;
+  QuotaTree of_bases(queue_config);
+  const std::vector<Base> waiting = FindWaiting(queue_config, of_bases, workloads, now, truce.wake);
+  if (waiting.empty()) return truce;
+
+  QuotaTree staying = of_bases;
+  std::vector<Base> bases;
+  for (const WorkloadPtr& workload : workloads) {
+    const auto queue = staying.Find(workload->cluster_queue);
+    if (!queue || !workload->Reserved() || !workload->active) continue;
+    if (!workload->Leaving()) staying.Add(*workload);
+    if (!workload->IsIncrement()) bases.push_back(BaseOf(queue_config, staying, *queue, *workload));
+  }
+  std::vector<const Base*> left;
+  for (const Base& base : waiting) {
+    if (base.workload->Finished() ||
+        (!base.workload->awaits_victims && !staying.Fits(base.queue, base.load))) {
+      left.push_back(&base);
+      continue;
+    }
+    staying.Add(base.queue, base.load);
+    truce.coming.emplace_back(base.queue, base.load);
+    bases.push_back(base);
+  }
+  for (const Base& base : bases) of_bases.Add(base.queue, base.load);
+  const std::set<QuotaTree::Node> borrowers = EvictBorrowers(of_bases, std::move(bases));
+
+  const auto in_cohort = [&of_bases](const std::set<QuotaTree::Node>& queues,
+                                     QuotaTree::Node queue) {
+    return std::ranges::contains(queues, of_bases.Root(queue),
+                                 std::bind_front(&QuotaTree::Root, &of_bases));
+  };
+  for (const Base* base : left) {
+    if (evicts_bases(of_bases.Policy(base->queue)) && !borrowers.contains(base->queue) &&
+        in_cohort(borrowers, base->queue) && of_bases.Fits(base->queue, base->load) &&
+        Borrows(of_bases, *base, 1)) {
+      truce.queues.insert(base->queue);
+    }
+  }
+  std::erase_if(truce.coming,
+                [&](const auto& each) { return !in_cohort(truce.queues, each.first); });
+  return truce;
+}
 
 // An eviction resets admission checks, and a topology keeps the room of pods that were given back.
 bool CanBeKept(const api::Workload& workload) {

@@ -161,6 +161,113 @@ TEST_F(Sharing, AnEvictionThatKueueAnnouncesAndDoesNotMakeIsOursToMake) {
   EXPECT_THAT(Share().yields, IsEmpty());
 }
 
+// Two queues in a cohort. A job's base takes 2 CPUs, whatever the size of its executors.
+class Teams : public Sharing {
+ protected:
+  static constexpr char kOther[] = "other";
+
+  void MakeQueues(int cpus, const std::string& reclaim,
+                  const std::string& within = "LowerPriority") {
+    queue_config = sim::MakeQueueConfig({{"a", cpus}});
+    Policy().cohort = "all";
+    Policy().within_queue = within;
+    Policy().reclaim_within_cohort = reclaim;
+    queue_config.cluster_queues[kOther] = Policy();
+    queue_config.local_queues[std::string(sim::kNamespace) + "/other"] = {.cluster_queue = kOther};
+  }
+
+  api::Workload& AddTo(const std::string& queue, const std::string& job, api::WorkloadRole role,
+                       int count, int cpus = 1) {
+    api::Workload& workload = Add(job, role, count);
+    workload.queue = queue;
+    workload.pod_sets.front().sized = sim::Shape(cpus);
+    return workload;
+  }
+
+  struct Job {
+    std::string queue = sim::kQueue;
+    int cpus = 1;
+    int held = 0;
+    int waiting = 0;
+    int priority = 0;
+  };
+  // Returns its increment, or its base if it has none.
+  api::Workload& Start(const std::string& name, const Job& job) {
+    demands[Key(name)] = {.priority = job.priority,
+                          .held = job.held,
+                          .waiting = {{sim::Shape(job.cpus), job.waiting}}};
+    api::Workload& base = Admit(AddTo(job.queue, name, api::WorkloadRole::kBase, 2));
+    if (job.held == 0) return base;
+    return Admit(AddTo(job.queue, name, api::WorkloadRole::kIncrement, job.held, job.cpus));
+  }
+};
+
+TEST_F(Teams, AQueueDoesNotCountOnBorrowingRoomThatAnotherHolds) {
+  MakeQueues(12, "LowerPriority");
+  const api::Workload& small = Start("small", {.held = 7});
+  Start("large", {.cpus = 2, .waiting = 1, .priority = 100});
+  Start("borrower", {.queue = kOther, .cpus = 11, .held = 1});
+  EXPECT_THAT(Of("small").surplus, ElementsAre(small.meta.uid));
+}
+
+TEST_F(Teams, AJobTakesFromItsOwnQueueAndFromABorrowerAtOnce) {
+  MakeQueues(9, "LowerPriority");
+  const api::Workload& own = Start("small", {.held = 4});
+  Start("large", {.cpus = 2, .waiting = 1, .priority = 100});
+  const api::Workload& borrowed = Start("borrower", {.queue = kOther, .held = 8});
+  EXPECT_THAT(Of("small").surplus, ElementsAre(own.meta.uid));
+  EXPECT_THAT(Of("borrower").surplus, ElementsAre(borrowed.meta.uid));
+}
+
+TEST_F(Teams, UnderNeverAJobReclaimsThoughItsOwnQueueOwesItMore) {
+  MakeQueues(14, "LowerPriority", "Never");
+  Start("large", {.cpus = 3, .held = 3});
+  Start("small", {.waiting = 2});
+  const api::Workload& borrowed = Start("borrower", {.queue = kOther, .held = 13});
+  EXPECT_THAT(Of("borrower").surplus, ElementsAre(borrowed.meta.uid));
+}
+
+TEST_F(Teams, AnotherQueueGivesARequestOnlyWhatItBorrows) {
+  MakeQueues(10, "Any");
+  Start("owner", {.held = 7});
+  api::Workload& victim = Start("borrower", {.queue = kOther, .held = 9});
+  Preempt(victim, AddTo(sim::kQueue, "owner", api::WorkloadRole::kIncrement, 4));
+  EXPECT_EQ(Share().yields.at(victim.meta.uid).keep, 8);
+}
+
+TEST_F(Teams, ABaseIsNotSparedOutOfAnotherQueuesQuota) {
+  MakeQueues(5, "Any");
+  api::Workload& base = Admit(AddTo(sim::kQueue, "low", api::WorkloadRole::kBase, 3));
+  api::Workload& increment = Start("borrower", {.queue = kOther, .held = 5});
+  const api::Workload& urgent = AddTo(sim::kQueue, "urgent", api::WorkloadRole::kBase, 4);
+  Preempt(base, urgent);
+  Preempt(increment, urgent);
+  EXPECT_TRUE(Share().yields.at(base.meta.uid).whole);
+  EXPECT_EQ(Share().yields.at(increment.meta.uid).keep, 4);
+}
+
+TEST_F(Teams, ExecutorsEvictNoBaseWhileAJobOfTheirQueueWouldBorrowItsRoom) {
+  MakeQueues(4, "Any");
+  Start("etl", {.held = 1, .waiting = 5});
+  Start("first", {.queue = kOther});
+  api::Workload& borrower = Admit(AddTo(kOther, "second", api::WorkloadRole::kBase, 3));
+  EXPECT_THAT(Share().jobs, IsEmpty());
+  api::Workload& waiting = AddTo(sim::kQueue, "waiting", api::WorkloadRole::kBase, 3);
+  EXPECT_EQ(Of("etl").limit, 1);
+  EXPECT_EQ(Of("etl").beyond, 0);
+
+  borrower = {.meta = borrower.meta, .role = borrower.role, .queue = kOther};
+  borrower.pod_sets = waiting.pod_sets;
+  borrower.priority.value = 100;
+  EXPECT_EQ(Of("etl").limit, 1) << "the borrower is about to be admitted";
+
+  waiting.Set("Evicted", true, "Preempted", "", now);
+  waiting.Set("Finished", true, "Failed", "", now);
+  EXPECT_EQ(Of("etl").limit, 1) << "its next attempt is about to wait";
+  now += 1min;
+  EXPECT_THAT(Share().jobs, IsEmpty());
+}
+
 TEST(DecodeWorkload, FindsThePreemptorInKueuesMessage) {
   const auto document = api::JsonDocument::Parse(R"json({"status":{"conditions":[{"type":"Evicted",
       "status":"True","reason":"Preempted","message":
