@@ -75,6 +75,14 @@ Effects Create(const AttemptContext& context, const Need& need, api::PodShape sh
                                            : std::move(increment)});
 }
 
+// If a request left while Kueue makes room for it, its victims would grow back and go again. Under
+// Any even the lowest rank evicts. One for a resize cannot ask for less, so it keeps its rank too.
+Bid SeeThrough(const api::Workload& request, Bid bid) {
+  if (!IsForResize(request)) return {std::max(1, bid.count), bid.priority};
+  return {bid.count > 0 ? bid.count : request.pod_sets.front().count,
+          std::max(bid.priority, request.priority.value)};
+}
+
 Effects Rebid(const WorkloadPtr& increment, Bid bid) {
   if (increment->Reserved() ||
       (increment->pod_sets.front().count == bid.count && increment->priority.value == bid.priority))
@@ -114,9 +122,7 @@ Request AskByIncrements(const AttemptContext& context, const std::vector<Need>& 
     const auto pending = std::ranges::find(unwanted, hash, [](const WorkloadPtr& increment) {
       return increment->Annotation(names::kPlanHashAnnotation);
     });
-    // Under Any even the lowest rank evicts. If it left, its victims would regrow and go again.
-    if (pending != unwanted.end() && (*pending)->awaits_victims && bid.count == 0)
-      bid.count = need.for_pod ? (*pending)->pod_sets.front().count : 1;
+    if (pending != unwanted.end() && (*pending)->awaits_victims) bid = SeeThrough(**pending, bid);
     if (bid.count == 0 && (pending == unwanted.end() || !(*pending)->Reserved())) {
       request.why = "it has its share, and other jobs wait for theirs";
     } else if (pending != unwanted.end()) {

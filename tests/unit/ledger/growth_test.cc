@@ -224,6 +224,25 @@ TEST(Overdraft, APodThatSlippedIsChargedOrRemoved) {
   EXPECT_THAT(scene.After(1s), ElementsAre("delete e3", "delete 1"));
 }
 
+// For a job whose share has no room left.
+std::vector<std::string> ReconcileAtShare(const Scene& scene) {
+  quota::Snapshot snapshot{
+      .key = scene.job.Key(),
+      .job = std::make_shared<const api::Job>(scene.job),
+      .plan = std::make_shared<const quota::Plan>(scene.plan),
+      .queue_config = std::make_shared<const api::QueueConfig>(scene.queue_config),
+      .shares = std::make_shared<const quota::Shares>(
+          quota::Shares{.jobs = {{scene.job.Key(), {.limit = 0}}}})};
+  for (const auto& [name, pod] : scene.pods)
+    snapshot.pods.push_back(std::make_shared<const api::Pod>(pod));
+  for (const auto& [name, workload] : scene.workloads)
+    snapshot.workloads.push_back(std::make_shared<const api::Workload>(workload));
+  std::vector<std::string> actions;
+  for (const quota::Action& action : quota::Reconcile(snapshot, {}, scene.now).actions)
+    actions.push_back(sim::Describe(action.change));
+  return actions;
+}
+
 TEST(Growth, ARequestThatKueueIsMakingRoomForIsNotWithdrawn) {
   Scene scene;
   scene.AddRunning();
@@ -232,26 +251,20 @@ TEST(Growth, ARequestThatKueueIsMakingRoomForIsNotWithdrawn) {
   scene.ApplyToWorkloads();
   api::Workload& request = scene.workloads.at("1");
   request.priority.value = quota::PriorityAt(quota::rank::kBeyondShare, scene.settings);
-  const auto reconcile = [&scene, &request] {
-    quota::Snapshot snapshot{
-        .key = scene.job.Key(),
-        .job = std::make_shared<const api::Job>(scene.job),
-        .plan = std::make_shared<const quota::Plan>(scene.plan),
-        .queue_config = std::make_shared<const api::QueueConfig>(scene.queue_config),
-        .shares = std::make_shared<const quota::Shares>(
-            quota::Shares{.jobs = {{scene.job.Key(), {.limit = 0}}}})};
-    for (const auto& [name, pod] : scene.pods)
-      snapshot.pods.push_back(std::make_shared<const api::Pod>(pod));
-    for (const api::Workload& workload : {scene.workloads.at("base"), request})
-      snapshot.workloads.push_back(std::make_shared<const api::Workload>(workload));
-    std::vector<std::string> actions;
-    for (const quota::Action& action : quota::Reconcile(snapshot, {}, scene.now).actions)
-      actions.push_back(sim::Describe(action.change));
-    return actions;
-  };
-  EXPECT_THAT(reconcile(), ElementsAre("delete 1"));
+  EXPECT_THAT(ReconcileAtShare(scene), ElementsAre("delete 1"));
   request.awaits_victims = true;
-  EXPECT_THAT(reconcile(), IsEmpty());
+  EXPECT_THAT(ReconcileAtShare(scene), IsEmpty());
+}
+
+TEST(Growth, AResizeThatKueueIsMakingRoomForKeepsItsRank) {
+  Scene scene;
+  scene.AddRunning();
+  scene.Wish("e1", 3);
+  scene.Reconcile();
+  scene.ApplyToWorkloads();
+  EXPECT_THAT(ReconcileAtShare(scene), ElementsAre("delete 1"));
+  scene.workloads.at("1").awaits_victims = true;
+  EXPECT_THAT(ReconcileAtShare(scene), IsEmpty());
 }
 
 TEST(Growth, ADriverWithOnlyRoomForAResizeLeftShrinksBackIntoItsBase) {
