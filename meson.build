@@ -49,7 +49,7 @@ libraries = [
   ['yaml', 'src/yaml', [], ['api']],
   ['spark', 'src/spark', [], ['api']],
   ['plan', 'src/quota/plan', [], ['spark']],
-  ['jobs', 'src/jobs', [], ['plan']],
+  ['jobs', 'src/jobs', [], ['plan', 'yaml']],
   ['ledger', 'src/quota', [], ['plan']],
   ['status', 'src/status', [], ['api']],
   ['telemetry', 'src/telemetry', [spdlog, prometheus, threads], ['api']],
@@ -61,7 +61,7 @@ libraries = [
   ['hooks', 'webhook', [], ['control']],
   ['service', 'src/cli', [], ['hooks']],
   ['serve', 'src/cli/serve', [], ['service', 'server']],
-  ['explain', 'src/cli/explain', [], ['jobs', 'yaml']],
+  ['explain', 'src/cli/explain', [], ['jobs']],
   ['admin', 'src/cli/admin', [], ['control', 'certs']],
 ]
 foreach library : libraries

@@ -173,10 +173,10 @@ Keeper::Done Keeper::Publish(Configuration& configuration) {
   Registration wanted = configuration.registration;
   for (Hook& hook : wanted.hooks) {
     if (!needed.empty()) hook.bundle = MergeBundle(hook.bundle, needed, spare, now_);
-    if (hook.name != kTokenHookName || options_.token_route.empty()) continue;
-    const bool has_old =
-        !old_token_.empty() && hook.path == options_.token_route + '/' + old_token_;
-    if (!has_old || Passed(token_since_, kSettle)) hook.path = options_.token_route + '/' + token_;
+    const auto route = options_.token_routes.find(hook.name);
+    if (route == options_.token_routes.end()) continue;
+    const bool has_old = !old_token_.empty() && hook.path == route->second + '/' + old_token_;
+    if (!has_old || Passed(token_since_, kSettle)) hook.path = route->second + '/' + token_;
   }
   const std::string patch = MakePatch(configuration.registration, wanted);
   if (patch.empty()) return {};

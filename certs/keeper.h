@@ -20,7 +20,6 @@ namespace certs {
 
 inline constexpr char kSecretName[] = "spark-kueue-certs";
 inline constexpr char kConfigurationName[] = "admission.spark-kueue";
-inline constexpr char kTokenHookName[] = "resize.admission.spark-kueue";
 
 // One thread calls Step. Any thread may call the rest.
 class Keeper {
@@ -32,9 +31,9 @@ class Keeper {
 
   struct Options {
     std::string ns;
-    Names names;              // Besides those that the configurations call us by.
-    std::string directory;    // If set, the certificate comes from its files.
-    std::string token_route;  // The path to which the hook kTokenHookName adds the token.
+    Names names;                  // Besides those that the configurations call us by.
+    std::string directory;        // If set, the certificate comes from its files.
+    api::StringMap token_routes;  // By webhook: the path that gets the token.
   };
 
   Keeper(kube::Client& client, Options options) : client_(client), options_(std::move(options)) {}

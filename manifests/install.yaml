@@ -72,6 +72,9 @@ rules:
 - apiGroups: [spark.apache.org]
   resources: [sparkapplications, sparkclusters]
   verbs: [get, list, watch]
+- apiGroups: [sparkoperator.k8s.io]
+  resources: [sparkapplications]
+  verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -85,6 +88,9 @@ rules:
 - apiGroups: [spark.apache.org]
   resources: [sparkapplications, sparkclusters]
   verbs: [get, list, watch, patch]
+- apiGroups: [sparkoperator.k8s.io]
+  resources: [sparkapplications]
+  verbs: [get, list, watch, patch]
 - apiGroups: [spark.apache.org]
   resources: [sparkapplications/status]
   verbs: [patch]
@@ -92,11 +98,15 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, create, patch, delete]
+# The status only to fail an evicted driver of spark-submit that has no node yet.
 - apiGroups: [""]
-  resources: [pods/resize]
+  resources: [pods/resize, pods/status]
   verbs: [patch]
 - apiGroups: [""]
-  resources: [namespaces, nodes]
+  resources: [namespaces]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [nodes]
   verbs: [list]
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloads]
@@ -300,6 +310,10 @@ webhooks:
     apiVersions: [v1]
     operations: [CREATE]
     resources: [sparkapplications, sparkclusters]
+  - apiGroups: [sparkoperator.k8s.io]
+    apiVersions: [v1beta2]
+    operations: [CREATE]
+    resources: [sparkapplications]
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name
@@ -323,11 +337,68 @@ webhooks:
     apiVersions: [v1]
     operations: [CREATE, UPDATE]
     resources: [sparkapplications, sparkclusters]
+  - apiGroups: [sparkoperator.k8s.io]
+    apiVersions: [v1beta2]
+    operations: [CREATE, UPDATE]
+    resources: [sparkapplications]
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: [kube-system, "spark-kueue-system"]
+    - {key: spark-kueue/enforce, operator: NotIn, values: [observe]}
+  objectSelector:
+    matchExpressions:
+    - {key: kueue.x-k8s.io/queue-name, operator: Exists}
+  matchConditions:
+  - name: not-spark-kueue
+    expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
+  - name: not-being-deleted
+    expression: "!has(object.metadata.deletionTimestamp)"
+  - name: affects-quota
+    expression: |-
+      request.operation == 'CREATE' ||
+      object.?spec.orValue({}).exists(k, (k != 'suspend') &&
+        (!(k in oldObject.?spec.orValue({})) || object.?spec.orValue({})[k] != oldObject.?spec.orValue({})[k])) ||
+      oldObject.?spec.orValue({}).exists(k, (k != 'suspend') &&
+        !(k in object.?spec.orValue({}))) ||
+      object.metadata.?labels.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        (!(k in oldObject.metadata.?labels.orValue({})) || object.metadata.?labels.orValue({})[k] != oldObject.metadata.?labels.orValue({})[k])) ||
+      oldObject.metadata.?labels.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        !(k in object.metadata.?labels.orValue({}))) ||
+      object.metadata.?annotations.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        (!(k in oldObject.metadata.?annotations.orValue({})) || object.metadata.?annotations.orValue({})[k] != oldObject.metadata.?annotations.orValue({})[k])) ||
+      oldObject.metadata.?annotations.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        !(k in object.metadata.?annotations.orValue({})))
+- name: observed-job.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /mutate-job
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 10
+  rules:
+  - apiGroups: [spark.apache.org]
+    apiVersions: [v1]
+    operations: [CREATE, UPDATE]
+    resources: [sparkapplications, sparkclusters]
+  - apiGroups: [sparkoperator.k8s.io]
+    apiVersions: [v1beta2]
+    operations: [CREATE, UPDATE]
+    resources: [sparkapplications]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+    - {key: spark-kueue/enforce, operator: In, values: [observe]}
   objectSelector:
     matchExpressions:
     - {key: kueue.x-k8s.io/queue-name, operator: Exists}
@@ -371,14 +442,40 @@ webhooks:
     apiVersions: [v1]
     operations: [CREATE]
     resources: [pods]
+  objectSelector:
+    matchExpressions:
+    - {key: spark-kueue/queued, operator: Exists}
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: [kube-system, "spark-kueue-system"]
+    - {key: spark-kueue/enforce, operator: NotIn, values: [observe]}
+- name: observed-pod.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /observe-pod
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 2
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [pods]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+    - {key: spark-kueue/enforce, operator: In, values: [observe]}
   objectSelector:
     matchExpressions:
-    - {key: spark-kueue/queued, operator: Exists}
+    - {key: spark-role, operator: In, values: [driver, executor, master, worker]}
 - name: executor.admission.spark-kueue
   admissionReviewVersions: [v1]
   clientConfig:
@@ -399,13 +496,98 @@ webhooks:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: [kube-system, "spark-kueue-system"]
+    - {key: spark-kueue/enforce, operator: NotIn, values: [observe]}
   objectSelector:
     matchExpressions:
     - {key: spark-role, operator: In, values: [executor]}
     - {key: spark-kueue/queued, operator: DoesNotExist}
+- name: driver.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /mutate-driver
+  failurePolicy: Fail
+  timeoutSeconds: 10
+  sideEffects: None
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [pods]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+    - {key: spark-kueue/enforce, operator: NotIn, values: [observe]}
+  objectSelector:
+    matchExpressions:
+    - {key: spark-role, operator: In, values: [driver]}
+    - {key: kueue.x-k8s.io/queue-name, operator: Exists}
+    - {key: spark.operator/spark-app-name, operator: DoesNotExist}
+    - {key: spark.operator/spark-cluster-name, operator: DoesNotExist}
+    - {key: sparkoperator.k8s.io/app-name, operator: DoesNotExist}
   matchConditions:
-  - name: made-by-a-pod
-    expression: object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?kind.orValue('') == 'Pod')
+  - name: cluster-mode
+    expression: object.spec.?volumes.orValue([]).exists(v, v.name == 'spark-conf-volume-driver')
+- name: default-driver.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /mutate-driver
+  failurePolicy: Ignore
+  timeoutSeconds: 2
+  sideEffects: None
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [pods]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+    - {key: spark-kueue/enforce, operator: NotIn, values: [observe]}
+  objectSelector:
+    matchExpressions:
+    - {key: spark-role, operator: In, values: [driver]}
+    - {key: kueue.x-k8s.io/queue-name, operator: DoesNotExist}
+    - {key: spark.operator/spark-app-name, operator: DoesNotExist}
+    - {key: spark.operator/spark-cluster-name, operator: DoesNotExist}
+    - {key: sparkoperator.k8s.io/app-name, operator: DoesNotExist}
+  matchConditions:
+  - name: cluster-mode
+    expression: object.spec.?volumes.orValue([]).exists(v, v.name == 'spark-conf-volume-driver')
+# This hook writes to the driver pod, so `serve` gives it a path that callers cannot guess.
+- name: conf.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [configmaps]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+  matchConditions:
+  - name: of-a-driver
+    expression: |-
+      object.metadata.?name.orValue('').matches('^spark-drv-.*-conf-map$|-driver-podspec-conf-map$') &&
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?kind.orValue('') == 'Pod')
 - name: statefulset.admission.spark-kueue
   admissionReviewVersions: [v1]
   clientConfig:
@@ -450,6 +632,7 @@ webhooks:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: [kube-system, "spark-kueue-system"]
+    - {key: spark-kueue/enforce, operator: NotIn, values: [observe]}
   objectSelector:
     matchExpressions:
     - {key: spark-kueue/part, operator: NotIn, values: [increment, slice]}
@@ -473,12 +656,17 @@ webhooks:
     apiVersions: [v1]
     operations: [UPDATE]
     resources: [sparkapplications/status]
+  - apiGroups: [sparkoperator.k8s.io]
+    apiVersions: [v1beta2]
+    operations: [UPDATE]
+    resources: [sparkapplications/status]
   matchConditions:
   - name: not-spark-kueue
     expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
   - name: something-to-carry-or-hide
     expression: |-
       'spark-kueue/lent-restarts' in oldObject.metadata.?annotations.orValue({}) ||
+      request.resource.group == 'spark.apache.org' &&
       ['activeExecutors', 'readyExecutors', 'maxExecutorId', 'executorState'].exists(field,
         field in oldObject.?status.orValue({}))
 ---
@@ -505,11 +693,16 @@ webhooks:
     apiVersions: [v1]
     operations: [CREATE, UPDATE]
     resources: [sparkapplications, sparkclusters]
+  - apiGroups: [sparkoperator.k8s.io]
+    apiVersions: [v1beta2]
+    operations: [CREATE, UPDATE]
+    resources: [sparkapplications]
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: [kube-system, "spark-kueue-system"]
+    - {key: spark-kueue/enforce, operator: NotIn, values: [observe]}
   objectSelector:
     matchExpressions:
     - {key: kueue.x-k8s.io/queue-name, operator: Exists}
@@ -537,6 +730,86 @@ webhooks:
       oldObject.metadata.?annotations.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
         k == 'spark.operator/kueue-reserve-max-executors') &&
         !(k in object.metadata.?annotations.orValue({})))
+- name: observed-job.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+      path: /validate-job
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 10
+  rules:
+  - apiGroups: [spark.apache.org]
+    apiVersions: [v1]
+    operations: [CREATE, UPDATE]
+    resources: [sparkapplications, sparkclusters]
+  - apiGroups: [sparkoperator.k8s.io]
+    apiVersions: [v1beta2]
+    operations: [CREATE, UPDATE]
+    resources: [sparkapplications]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+    - {key: spark-kueue/enforce, operator: In, values: [observe]}
+  objectSelector:
+    matchExpressions:
+    - {key: kueue.x-k8s.io/queue-name, operator: Exists}
+  matchConditions:
+  - name: not-spark-kueue
+    expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
+  - name: not-being-deleted
+    expression: "!has(object.metadata.deletionTimestamp)"
+  - name: affects-quota
+    expression: |-
+      request.operation == 'CREATE' ||
+      object.?spec.orValue({}).exists(k, (k != 'suspend') &&
+        (!(k in oldObject.?spec.orValue({})) || object.?spec.orValue({})[k] != oldObject.?spec.orValue({})[k])) ||
+      oldObject.?spec.orValue({}).exists(k, (k != 'suspend') &&
+        !(k in object.?spec.orValue({}))) ||
+      object.metadata.?labels.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        (!(k in oldObject.metadata.?labels.orValue({})) || object.metadata.?labels.orValue({})[k] != oldObject.metadata.?labels.orValue({})[k])) ||
+      oldObject.metadata.?labels.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        !(k in object.metadata.?labels.orValue({}))) ||
+      object.metadata.?annotations.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        (!(k in oldObject.metadata.?annotations.orValue({})) || object.metadata.?annotations.orValue({})[k] != oldObject.metadata.?annotations.orValue({})[k])) ||
+      oldObject.metadata.?annotations.orValue({}).exists(k, (k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||
+        k == 'spark.operator/kueue-reserve-max-executors') &&
+        !(k in object.metadata.?annotations.orValue({})))
+# This hook tells the size of a cluster, so `serve` gives it a path that callers cannot guess.
+- name: placement.admission.spark-kueue
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service:
+      namespace: "spark-kueue-system"
+      name: spark-kueue
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 5
+  rules:
+  - apiGroups: [spark.apache.org]
+    apiVersions: [v1]
+    operations: [CREATE, UPDATE]
+    resources: [sparkapplications]
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, "spark-kueue-system"]
+  objectSelector:
+    matchExpressions:
+    - {key: kueue.x-k8s.io/queue-name, operator: Exists}
+  matchConditions:
+  - name: names-a-master
+    expression: object.?spec.?sparkConf[?'spark.master'].orValue('').matches('^(?i)spark://')
+  - name: new-or-changed
+    expression: request.operation == 'CREATE' || object.spec.sparkConf != oldObject.?spec.?sparkConf.orValue({})
 - name: workload.admission.spark-kueue
   admissionReviewVersions: [v1]
   clientConfig:
@@ -557,6 +830,7 @@ webhooks:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: [kube-system, "spark-kueue-system"]
+    - {key: spark-kueue/enforce, operator: NotIn, values: [observe]}
   objectSelector:
     matchExpressions:
     - {key: spark-kueue/part, operator: NotIn, values: [increment, slice]}
@@ -586,14 +860,14 @@ webhooks:
     apiVersions: [v1]
     operations: [UPDATE]
     resources: [pods/resize]
+  objectSelector:
+    matchExpressions:
+    - {key: spark-kueue/queued, operator: Exists}
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: [kube-system, "spark-kueue-system"]
-  objectSelector:
-    matchExpressions:
-    - {key: spark-kueue/queued, operator: Exists}
   matchConditions:
   - name: not-spark-kueue
     expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
@@ -623,14 +897,14 @@ spec:
       apiVersions: [v1]
       operations: [CREATE, UPDATE]
       resources: [pods, pods/status]
+    objectSelector:
+      matchExpressions:
+      - {key: spark-kueue/queued, operator: Exists}
     namespaceSelector:
       matchExpressions:
       - key: kubernetes.io/metadata.name
         operator: NotIn
         values: [kube-system, "spark-kueue-system"]
-    objectSelector:
-      matchExpressions:
-      - {key: spark-kueue/queued, operator: Exists}
   matchConditions:
   - name: not-spark-kueue
     expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
@@ -664,12 +938,12 @@ spec:
         oldObject.metadata.?annotations.orValue({}).exists(k, (k.startsWith('spark-kueue/')) &&
           !(k in object.metadata.?annotations.orValue({}))))
   - reason: Forbidden
-    message: the labels spark-role and spark.operator/spark-{app,cluster}-name say whose quota a queued pod uses; leave them as they are
+    message: the labels for its role, its application and its job say whose quota a queued pod uses; leave them as they are
     expression: |-
       request.operation == 'CREATE' || !(
-        object.metadata.?labels.orValue({}).exists(k, (k in ['spark-role', 'spark.operator/spark-app-name', 'spark.operator/spark-cluster-name']) &&
+        object.metadata.?labels.orValue({}).exists(k, (k in ['spark-role', 'spark-app-selector', 'spark.operator/spark-app-name', 'spark.operator/spark-cluster-name', 'sparkoperator.k8s.io/app-name']) &&
           (!(k in oldObject.metadata.?labels.orValue({})) || object.metadata.?labels.orValue({})[k] != oldObject.metadata.?labels.orValue({})[k])) ||
-        oldObject.metadata.?labels.orValue({}).exists(k, (k in ['spark-role', 'spark.operator/spark-app-name', 'spark.operator/spark-cluster-name']) &&
+        oldObject.metadata.?labels.orValue({}).exists(k, (k in ['spark-role', 'spark-app-selector', 'spark.operator/spark-app-name', 'spark.operator/spark-cluster-name', 'sparkoperator.k8s.io/app-name']) &&
           !(k in object.metadata.?labels.orValue({}))))
   - reason: Forbidden
     message: only spark-kueue sets the labels spark-kueue/pool and spark-kueue/unplaced and the annotation spark-kueue/resize-wish; create the pod without them
@@ -695,6 +969,10 @@ spec:
       apiVersions: [v1]
       operations: [UPDATE]
       resources: [sparkapplications/status]
+    - apiGroups: [sparkoperator.k8s.io]
+      apiVersions: [v1beta2]
+      operations: [UPDATE]
+      resources: [sparkapplications/status]
     objectSelector:
       matchExpressions:
       - {key: kueue.x-k8s.io/queue-name, operator: Exists}
@@ -705,16 +983,19 @@ spec:
     expression: "!has(oldObject.metadata.deletionTimestamp)"
   variables:
   - name: attempt
-    expression: string(object.?status.?currentAttemptSummary.?attemptInfo.?id.orValue(0)) + '/'
+    expression: |-
+      (request.resource.group == 'spark.apache.org' ? string(object.?status.?currentAttemptSummary.?attemptInfo.?id.orValue(0)) :
+      request.resource.group == 'sparkoperator.k8s.io' ? object.?status.?submissionID.orValue('') : '') + '/'
   - name: state
-    expression: object.?status.?currentState.?currentStateSummary.orValue('')
+    expression: |-
+      request.resource.group == 'spark.apache.org' ? object.?status.?currentState.?currentStateSummary.orValue('') :
+      request.resource.group == 'sparkoperator.k8s.io' ? object.?status.?applicationState.?state.orValue('') : ''
   validations:
   - reason: Forbidden
     message: this attempt was evicted and the job will queue again, so its end is not recorded
     expression: |-
       !oldObject.metadata.?annotations[?'spark-kueue/evicted-attempt'].orValue('').startsWith(variables.attempt) ||
-      !(variables.state in ['Succeeded', 'Failed', 'DriverEvicted', 'DriverReadyTimedOut', 'SchedulingFailure',
-        'DriverStartTimedOut', 'ExecutorsStartTimedOut', 'ResourceReleased', 'TerminatedWithoutReleaseResources'])
+      !(variables.state in ["Succeeded","Failed","DriverEvicted","DriverReadyTimedOut","SchedulingFailure","DriverStartTimedOut","ExecutorsStartTimedOut","ResourceReleased","TerminatedWithoutReleaseResources","SUCCEEDING","FAILING"])
   - reason: Forbidden
     message: the driver start timeout in the spec was for an earlier attempt; this driver may still wait for quota
     expression: |-
@@ -761,7 +1042,8 @@ spec:
     message: this Workload's counts follow the executors of its Spark object; change that object instead
     expression: |-
       request.operation == 'CREATE' ||
-      !(oldObject.metadata.?labels[?'spark-kueue/part'].orValue('') in ['increment', 'slice']) ||
+      !('spark-kueue/part' in oldObject.metadata.?labels.orValue({})) ||
+      'spark-kueue/pod-sets-hash' in oldObject.metadata.?annotations.orValue({}) ||
       object.spec.podSets.map(podSet, podSet.count) == oldObject.spec.podSets.map(podSet, podSet.count)
 ---
 # spark-kueue creates pods only to learn what the cluster's admission would add to them.

@@ -18,12 +18,12 @@ constexpr auto kLookupLimit = 3s;
 // Far longer than a working watch lags.
 constexpr auto kDistrustAfterEdit = 5s;
 
-Route MakeRoute(std::string path, Hook hook, bool wants_token = false) {
+Route MakeRoute(std::string path, Hook hook, std::string token_hook = "") {
   return {.path = std::move(path),
           .handle = [hook = std::move(hook)](
                         std::string body,
                         bool trusted) { return Answer(std::move(body), trusted, hook); },
-          .wants_token = wants_token};
+          .token_hook = std::move(token_hook)};
 }
 
 }  // namespace
@@ -33,6 +33,7 @@ Hooks::Hooks(kube::Client& client, kube::EventRecorder& events, const control::S
 
 std::vector<Route> Hooks::Routes() {
   const FindOwner owner = std::bind_front(&Hooks::Owner, this);
+  const FindPod pod = std::bind_front(&Hooks::Pod, this);
   const RecordResize record = std::bind_front(&Hooks::Record, this);
   return {
       MakeRoute("/default-queue",
@@ -40,12 +41,22 @@ std::vector<Route> Hooks::Routes() {
                   return DefaultQueue(review, *view_.Settings(), *view_.QueueConfig());
                 }),
       MakeRoute("/mutate-job",
-                [this](const Review& review) { return MarkJob(review, *view_.Settings()); }),
+                [this](const Review& review) {
+                  return MarkJob(review, *view_.Settings(), *view_.QueueConfig());
+                }),
       MakeRoute("/validate-job", [this](const Review& review) { return ValidateJob(review); }),
       MakeRoute("/mutate-pod", GatePod),
-      MakeRoute("/mutate-executor",
+      MakeRoute("/mutate-driver",
                 [this](const Review& review) {
-                  return ClaimExecutor(review, std::bind_front(&Hooks::Pod, this));
+                  return ClaimDriver(review, *view_.Settings(), *view_.QueueConfig());
+                }),
+      MakeRoute("/mutate-executor",
+                [this, pod](const Review& review) {
+                  return ClaimExecutor(review, *view_.Settings(), *view_.QueueConfig(), pod);
+                }),
+      MakeRoute("/observe-pod",
+                [this, pod](const Review& review) {
+                  return ObservePod(review, *view_.Settings(), *view_.QueueConfig(), pod);
                 }),
       MakeRoute("/mutate-statefulset", ClaimStatefulSet),
       MakeRoute("/mutate-workload",
@@ -57,14 +68,44 @@ std::vector<Route> Hooks::Routes() {
       MakeRoute(
           "/validate-resize",
           [record](const Review& review) { return CheckResize(review, control::Now(), record); },
-          /*wants_token=*/true),
+          "resize.admission.spark-kueue"),
+      MakeRoute(
+          "/mutate-conf",
+          [this, pod](const Review& review) {
+            return ReadDriverConf(review, *view_.Settings(), *view_.QueueConfig(), pod,
+                                  std::bind_front(&Hooks::Annotate, this));
+          },
+          "conf.admission.spark-kueue"),
+      MakeRoute(
+          "/validate-placement",
+          [this](const Review& review) {
+            return CheckPlacement(review, *view_.Settings(), *view_.QueueConfig(),
+                                  std::bind_front(&Hooks::Job, this));
+          },
+          "placement.admission.spark-kueue"),
       MakeRoute("/mutate-status",
                 [this](const Review& review) { return MutateStatus(review, *view_.Settings()); })};
 }
 
-std::optional<api::Pod> Hooks::Pod(std::string_view ns, std::string_view name) {
-  const kube::Reply reply = client_->Get(kube::kPods.Object(ns, name));
-  return reply ? std::optional(jobs::DecodePod(reply->Root())) : std::nullopt;
+std::optional<api::JsonDocument> Hooks::Pod(std::string_view ns, std::string_view name) {
+  kube::Reply reply = client_->Get(kube::kPods.Object(ns, name));
+  return reply ? std::optional(std::move(*reply)) : std::nullopt;
+}
+
+std::optional<api::JsonDocument> Hooks::Job(const api::JobKey& key) {
+  kube::Reply reply = client_->Get(kube::JobResource(*key.kind).Object(key.ns, key.name));
+  return reply ? std::optional(std::move(*reply)) : std::nullopt;
+}
+
+std::expected<void, std::string> Hooks::Annotate(const api::Meta& pod,
+                                                 const api::StringMap& annotations) {
+  api::JsonValue patch{{"metadata", {{"uid", pod.uid}}}};
+  for (const auto& [key, value] : annotations)
+    patch["metadata"]["annotations"][key] = value.empty() ? nullptr : api::JsonValue(value);
+  const kube::Reply reply = client_->Patch(kube::kPods.Object(pod.ns, pod.name),
+                                           kube::PatchType::kMerge, api::Dump(patch));
+  if (!reply) return std::unexpected(control::Brief(reply.error()));
+  return {};
 }
 
 Verdict Hooks::ValidateJob(const Review& review) {
@@ -73,10 +114,6 @@ Verdict Hooks::ValidateJob(const Review& review) {
           [this](const api::Job& job) {
             return control::HoldsQuota(*client_, job).transform_error(control::Brief);
           },
-      .find_job = [this](const api::JobKey& key) -> std::optional<api::JsonDocument> {
-        kube::Reply reply = client_->Get(kube::JobResource(*key.kind).Object(key.ns, key.name));
-        return reply ? std::optional(std::move(*reply)) : std::nullopt;
-      },
       .try_pod =
           [&](const std::string& pod) {
             const kube::Reply reply = client_->Create(
@@ -85,7 +122,7 @@ Verdict Hooks::ValidateJob(const Review& review) {
           }};
   Verdict verdict = CheckJob(review, *view_.Settings(), *view_.QueueConfig(), lookups);
 
-  const api::JobKind* kind = jobs::FindKind(review.kind);
+  const api::JobKind* kind = jobs::FindKindOf(review.object);
   if (kind == nullptr || !review.old_object || review.dry_run || !verdict.refusal.empty())
     return verdict;
   // Only jobs that exist are remembered, so that forged reviews cannot fill the map.
@@ -121,13 +158,8 @@ std::expected<std::shared_ptr<const control::CachedJob>, std::string> Hooks::Own
 
 std::expected<void, std::string> Hooks::Record(const api::Pod& pod, const std::string& request,
                                                const std::optional<quota::Event>& event) {
-  api::JsonValue patch;
-  patch["metadata"]["uid"] = pod.meta.uid;
-  patch["metadata"]["annotations"][names::kPendingResizeAnnotation] =
-      request.empty() ? nullptr : api::JsonValue(request);
-  const kube::Reply reply = client_->Patch(kube::kPods.Object(pod.meta.ns, pod.meta.name),
-                                           kube::PatchType::kMerge, api::Dump(patch));
-  if (!reply) return std::unexpected(control::Brief(reply.error()));
+  if (auto written = Annotate(pod.meta, {{names::kPendingResizeAnnotation, request}}); !written)
+    return written;
   const auto cached = view_.Find(pod.Job());
   if (event) control::Record(events_, pod.Job(), cached ? cached->job.get() : nullptr, *event);
   return {};

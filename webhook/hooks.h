@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "control/shared_view.h"
+#include "webhook/claim_hooks.h"
 #include "webhook/job_mutation.h"
 #include "webhook/job_validation.h"
 #include "webhook/resize_hook.h"
@@ -26,7 +27,11 @@ class Hooks {
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::optional<api::Pod> Pod(std::string_view ns, std::string_view name);
+  std::optional<api::JsonDocument> Pod(std::string_view ns, std::string_view name);
+  std::optional<api::JsonDocument> Job(const api::JobKey& key);
+  // An empty value removes the annotation.
+  std::expected<void, std::string> Annotate(const api::Meta& pod,
+                                            const api::StringMap& annotations);
   Verdict ValidateJob(const Review& review);
   std::expected<std::shared_ptr<const control::CachedJob>, std::string> Owner(
       const api::JobKey& key, std::string_view uid, std::int64_t generation);

@@ -3,40 +3,42 @@
 #include "api/names.h"
 #include "jobs/marks.h"
 #include "jobs/registry.h"
+#include "webhook/defaults.h"
 
 namespace webhook {
 namespace {
 
 void Mark(const Review& review, const api::JobKind& kind, const api::Settings& settings,
-          JsonPatch& patch) {
-  const quota::ExplainedPlan explained =
-      jobs::ExplainPlan(review.object, kind, jobs::OptionsAtSubmission(settings));
+          const Defaults& defaults, JsonPatch& patch) {
+  const quota::ExplainedPlan explained = jobs::ExplainPlan(review.object, kind, defaults.plan);
   const quota::Plan& plan = explained.plan;
   if (!plan.errors.empty()) return;
+  const jobs::OperatorIntegration& integration = jobs::Of(kind);
   // Writing the admin's default on the job keeps its mode the same when the default changes.
-  if (explained.mode_by_default) {
-    patch.SetText({"metadata", "annotations",
-                   plan.mode == quota::Mode::kElastic ? names::kElasticAnnotation
-                                                      : names::kReserveMaxAnnotation},
-                  "true");
-  }
-  const jobs::Integration& integration = jobs::Of(kind);
-  jobs::AddMarks(integration, patch);
-  integration.Default({review.object, review.old_object}, plan, settings, patch);
+  if (explained.mode_by_default)
+    patch.SetText({"metadata", integration.ModeMap(), quota::ModeKey(plan.mode)}, "true");
+  // An edit gets the default only if it drops it, as `kubectl replace` does.
+  const auto class_of = [](api::Json job) {
+    return job["metadata"]["labels"][names::kPriorityClassLabel];
+  };
+  if (!defaults.priority_class.empty() && !class_of(review.object) &&
+      (!review.old_object || class_of(review.old_object).Text() == defaults.priority_class))
+    patch.SetText({"metadata", "labels", names::kPriorityClassLabel}, defaults.priority_class);
+  jobs::AddMarks(integration, defaults.observed, patch);
+  integration.Default({review.object, review.old_object, defaults.observed}, plan, settings, patch);
 }
 
 }  // namespace
 
 Verdict DefaultQueue(const Review& review, const api::Settings& settings,
                      const api::QueueConfig& queue_config) {
-  const api::JobKind* kind = jobs::FindKind(review.kind);
+  const api::JobKind* kind = jobs::FindKindOf(review.object);
   if (kind == nullptr || review.object["metadata"]["labels"][names::kQueueLabel]) return {};
   Verdict verdict{.patch = JsonPatch(review.object)};
-  if (settings.manage_jobs_without_queue_name ||
-      queue_config.FindLocalQueue(review.ns, names::kDefaultQueue) != nullptr) {
+  if (const Defaults defaults = DefaultsIn(review.ns, settings, queue_config); defaults.has_queue) {
     verdict.patch.SetText({"metadata", "labels", names::kQueueLabel}, names::kDefaultQueue);
     // The API server may have chosen the hooks to call before the label was there.
-    Mark(review, *kind, settings, verdict.patch);
+    Mark(review, *kind, settings, defaults, verdict.patch);
   } else {
     // A copy of a queued job, with the label taken off: its pods must not wait for us.
     if (!jobs::IsMarked(jobs::Of(*kind), review.object)) return {};
@@ -45,8 +47,9 @@ Verdict DefaultQueue(const Review& review, const api::Settings& settings,
   return verdict;
 }
 
-Verdict MarkJob(const Review& review, const api::Settings& settings) {
-  const api::JobKind* kind = jobs::FindKind(review.kind);
+Verdict MarkJob(const Review& review, const api::Settings& settings,
+                const api::QueueConfig& queue_config) {
+  const api::JobKind* kind = jobs::FindKindOf(review.object);
   const auto queue_of = [](api::Json job) { return job["metadata"]["labels"][names::kQueueLabel]; };
   // As after `kubectl replace` with the manifest that got the default queue from us.
   const bool lost_default =
@@ -56,7 +59,7 @@ Verdict MarkJob(const Review& review, const api::Settings& settings) {
   if (lost_default) {
     verdict.patch.SetText({"metadata", "labels", names::kQueueLabel}, names::kDefaultQueue);
   }
-  Mark(review, *kind, settings, verdict.patch);
+  Mark(review, *kind, settings, DefaultsIn(review.ns, settings, queue_config), verdict.patch);
   return verdict;
 }
 

@@ -12,6 +12,7 @@ Verdict DefaultQueue(const Review& review, const api::Settings& settings,
                      const api::QueueConfig& queue_config);
 
 // Marks a queued job's future pods. A job that will be refused is left alone.
-Verdict MarkJob(const Review& review, const api::Settings& settings);
+Verdict MarkJob(const Review& review, const api::Settings& settings,
+                const api::QueueConfig& queue_config = {});
 
 }  // namespace webhook

@@ -4,13 +4,16 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "api/names.h"
 #include "api/strings.h"
 #include "jobs/registry.h"
 #include "quota/base.h"
+#include "quota/namespace_policy.h"
+#include "quota/obstacles.h"
 #include "quota/plan/explained.h"
-#include "quota/queue_risks.h"
+#include "webhook/defaults.h"
 
 namespace webhook {
 namespace {
@@ -80,11 +83,15 @@ void ReportObstacles(std::vector<std::string> obstacles, const std::vector<std::
   }
 }
 
-}  // namespace
+Verdict VerdictOf(quota::Plan plan) {
+  return {.refusal = fmt::format(
+              "{}", fmt::join(plan.errors | std::views::transform(&quota::Problem::message), "\n")),
+          .warnings = std::move(plan.warnings)};
+}
 
-Verdict CheckJob(const Review& review, const api::Settings& settings,
-                 const api::QueueConfig& queue_config, const JobLookups& lookups) {
-  const api::JobKind* kind = jobs::FindKind(review.kind);
+Verdict Check(const Review& review, const api::Settings& settings,
+              const api::QueueConfig& queue_config, const JobLookups& lookups) {
+  const api::JobKind* kind = jobs::FindKindOf(review.object);
   if (kind == nullptr) return {};
   api::Job job = jobs::DecodeJob(review.object, *kind);
   job.meta.ns = review.ns;
@@ -95,7 +102,7 @@ Verdict CheckJob(const Review& review, const api::Settings& settings,
   }
   if (!review.object["metadata"]["labels"][names::kQueueLabel]) return {};
 
-  const quota::PlanOptions options = jobs::OptionsAtSubmission(settings);
+  const quota::PlanOptions options = DefaultsIn(review.ns, settings, queue_config).plan;
   quota::ExplainedPlan explained = jobs::ExplainPlan(review.object, *kind, options);
   quota::Plan& plan = explained.plan;
   const quota::ExplainedPlan old = review.old_object
@@ -106,8 +113,7 @@ Verdict CheckJob(const Review& review, const api::Settings& settings,
         {.message = fmt::format("{}: label {} is empty; name a LocalQueue, or leave the label out",
                                 Describe(job), names::kQueueLabel)});
   }
-  if (plan.errors.empty())
-    jobs::Of(*kind).Validate({review.object, review.old_object}, lookups.find_job, plan);
+  if (plan.errors.empty()) jobs::Of(*kind).Validate({review.object, review.old_object}, plan);
   if (plan.errors.empty() && !job.marked) {
     plan.errors.push_back(
         {.message = fmt::format("{}: its pods would not get the label {}, because the mutating "
@@ -123,16 +129,36 @@ Verdict CheckJob(const Review& review, const api::Settings& settings,
                                : std::vector<std::string>(),
                     job, settings, plan);
   }
-  if (!plan.errors.empty()) {
-    std::vector<std::string_view> messages;
-    messages.reserve(plan.errors.size());
-    for (const quota::Problem& error : plan.errors) messages.push_back(error.message);
-    return {.refusal = fmt::format("{}", fmt::join(messages, "\n")),
-            .warnings = std::move(plan.warnings)};
-  }
+  if (!plan.errors.empty()) return VerdictOf(std::move(plan));
 
+  std::ranges::move(quota::FindMistakes(queue_config, review.ns),
+                    std::back_inserter(plan.warnings));
   if (review.old_object) WarnOfEdit(before, old.plan, plan);
   return {.warnings = std::move(plan.warnings)};
+}
+
+}  // namespace
+
+Verdict CheckJob(const Review& review, const api::Settings& settings,
+                 const api::QueueConfig& queue_config, const JobLookups& lookups) {
+  Verdict verdict = Check(review, settings, queue_config, lookups);
+  return queue_config.Namespace(review.ns).Observed() ? OnlyWarning(std::move(verdict)) : verdict;
+}
+
+Verdict CheckPlacement(const Review& review, const api::Settings& settings,
+                       const api::QueueConfig& queue_config, const jobs::FindJob& find_job) {
+  const api::JobKind* kind = jobs::FindKindOf(review.object);
+  if (kind == nullptr || !review.trusted) return {};
+  // CheckJob reports these.
+  const quota::PlanOptions options = DefaultsIn(review.ns, settings, queue_config).plan;
+  if (!jobs::MakePlan(review.object, *kind, options).errors.empty()) return {};
+  quota::Plan findings;
+  jobs::Of(*kind).ValidatePlacement(
+      review.object,
+      [&](const api::JobKey& key) { return key.ns == review.ns ? find_job(key) : std::nullopt; },
+      findings);
+  Verdict verdict = VerdictOf(std::move(findings));
+  return queue_config.Namespace(review.ns).Observed() ? OnlyWarning(std::move(verdict)) : verdict;
 }
 
 }  // namespace webhook

@@ -1,4 +1,4 @@
-// The validating hook on jobs.
+// The validating hooks on jobs.
 #pragma once
 
 #include <expected>
@@ -16,7 +16,6 @@ namespace webhook {
 // What CheckJob may ask the cluster. An error is a message.
 struct JobLookups {
   std::function<std::expected<bool, std::string>(const api::Job&)> holds_quota;
-  jobs::FindJob find_job;
   // What the API server answers to a dry run of this pod. Empty if it would take it.
   std::function<std::string(const std::string& pod)> try_pod;
 };
@@ -24,5 +23,10 @@ struct JobLookups {
 // Refuses what Spark or the queue would refuse later, all faults at once.
 Verdict CheckJob(const Review& review, const api::Settings& settings,
                  const api::QueueConfig& queue_config, const JobLookups& lookups);
+
+// Refuses an application that fits no worker of the cluster that it names. The answer gives that
+// cluster's size, so only the API server gets one, and only about the job's own namespace.
+Verdict CheckPlacement(const Review& review, const api::Settings& settings,
+                       const api::QueueConfig& queue_config, const jobs::FindJob& find_job);
 
 }  // namespace webhook

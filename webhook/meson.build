@@ -1,4 +1,6 @@
 hooks_sources = files(
+  'claim_hooks.cc',
+  'defaults.cc',
   'hooks.cc',
   'job_mutation.cc',
   'job_validation.cc',

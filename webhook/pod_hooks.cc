@@ -14,7 +14,6 @@ namespace {
 // Kueue skips an object only if its chain of controllers leads to a queued job. The operator's
 // references do not say that they are controllers.
 void ShowOwnerToKueue(api::Json object, JsonPatch& patch) {
-  patch.Remove({"metadata", "labels", names::kQueueLabel});
   const std::string_view uid = jobs::FindOwner(object).uid;
   const std::vector<api::Json> owners = object["metadata"]["ownerReferences"].Items();
   if (uid.empty() ||
@@ -27,7 +26,42 @@ void ShowOwnerToKueue(api::Json object, JsonPatch& patch) {
             "true");
 }
 
-Verdict Gate(const Review& review) {
+JsonPatch Marked(api::Json pod, const api::PodUpdate& marks) {
+  JsonPatch patch(pod);
+  patch.Remove({"metadata", "labels", names::kPoolLabel});
+  patch.Remove({"metadata", "labels", names::kUnplacedLabel});
+  patch.Remove({"metadata", "annotations", names::kPendingResizeAnnotation});
+  // Without it Kueue's webhook looks for the owner in its cache, and refuses the pod if that lags.
+  patch.SetText({"metadata", "annotations", names::kSuspendingParentAnnotation},
+                names::kSuspendingParent);
+  for (const auto& [key, value] : marks.labels) patch.SetText({"metadata", "labels", key}, value);
+  for (const auto& [key, value] : marks.annotations)
+    patch.SetText({"metadata", "annotations", key}, value);
+  if (!marks.labels.contains(names::kQueueLabel))
+    patch.Remove({"metadata", "labels", names::kQueueLabel});
+  ShowOwnerToKueue(pod, patch);
+  return patch;
+}
+
+}  // namespace
+
+Verdict LetThrough(const Review& review, api::PodUpdate marks) {
+  marks.labels.erase(names::kQueuedLabel);
+  marks.labels.emplace(names::kObservedLabel, "true");
+  Verdict verdict{.patch = Marked(review.object, marks)};
+  verdict.patch.Remove({"metadata", "labels", names::kQueuedLabel});
+  // Our annotation keeps Kueue from charging the pod, but makes it add gates. The API server then
+  // calls us again.
+  const api::Json gates = review.object["spec"]["schedulingGates"];
+  for (std::size_t index = gates.Size(); index-- > 0;) {
+    const std::string_view name = gates.At(index)["name"].Text();
+    if (name == names::kGate || name == names::kTopologyGate || name == names::kAdmissionGate)
+      verdict.patch.Remove({"spec", "schedulingGates", std::to_string(index)});
+  }
+  return verdict;
+}
+
+Verdict Gate(const Review& review, const api::PodUpdate& marks) {
   const api::Json pod = review.object;
   if (const std::string_view node = pod["spec"]["nodeName"].Text(); !node.empty()) {
     return {.refusal = fmt::format(
@@ -36,14 +70,7 @@ Verdict Gate(const Review& review) {
                 review.ns, pod["metadata"]["name"].Text(), api::Quote(node))};
   }
 
-  Verdict verdict{.patch = JsonPatch(pod)};
-  verdict.patch.Remove({"metadata", "labels", names::kPoolLabel});
-  verdict.patch.Remove({"metadata", "labels", names::kUnplacedLabel});
-  verdict.patch.Remove({"metadata", "annotations", names::kPendingResizeAnnotation});
-  // Without it Kueue's webhook looks for the owner in its cache, and refuses the pod if that lags.
-  verdict.patch.SetText({"metadata", "annotations", names::kSuspendingParentAnnotation},
-                        names::kSuspendingParent);
-  ShowOwnerToKueue(pod, verdict.patch);
+  Verdict verdict{.patch = Marked(pod, marks)};
   // No gate can be added later, so Kueue's is added in case the pod gets a topology assignment.
   const std::vector<api::Json> gates = pod["spec"]["schedulingGates"].Items();
   for (const std::string_view name : {names::kGate, names::kTopologyGate}) {
@@ -54,17 +81,18 @@ Verdict Gate(const Review& review) {
   return verdict;
 }
 
-}  // namespace
-
 Verdict GatePod(const Review& review) {
   const api::Json labels = review.object["metadata"]["labels"];
   if (review.operation != "CREATE" || !labels[names::kQueuedLabel]) return {};
-  Verdict verdict = Gate(review);
-  const auto claims = [labels](const api::JobKind* kind) {
-    const std::string_view role = labels[names::kRoleLabel].Text();
-    return labels[kind->name_label] && (role == kind->driver || role == kind->executor);
-  };
-  if (std::ranges::none_of(jobs::Kinds(), claims)) {
+  const api::Pod pod = jobs::DecodePod(review.object);
+  const api::JobKind& kind = *pod.job_kind;
+  api::PodUpdate kept;
+  // A pod that is its own job names the queue.
+  if (labels[names::kQueueLabel] && kind.IsPod() && pod.role == api::Role::kDriver)
+    kept.labels.emplace(names::kQueueLabel, labels[names::kQueueLabel].Text());
+  Verdict verdict = Gate(review, kept);
+  const std::string_view role = labels[names::kRoleLabel].Text();
+  if (!labels[kind.name_label] || (role != kind.driver && role != kind.executor)) {
     verdict.warnings.push_back(fmt::format(
         "this pod belongs to no Spark object, so it will never be released; remove its label {}",
         names::kQueuedLabel));
@@ -72,24 +100,10 @@ Verdict GatePod(const Review& review) {
   return verdict;
 }
 
-Verdict ClaimExecutor(const Review& review, const FindPod& find_pod) {
-  const api::Json owner = api::FindPodOwner(review.object);
-  if (review.operation != "CREATE" || !owner) return {};
-  const std::optional<api::Pod> driver = find_pod(review.ns, owner["name"].Text());
-  if (!driver || driver->meta.uid != owner["uid"].Text() || !driver->queued ||
-      driver->role != api::Role::kDriver) {
-    return {};
-  }
-  Verdict verdict = Gate(review);
-  verdict.patch.SetText({"metadata", "labels", names::kQueuedLabel}, "true");
-  verdict.patch.SetText({"metadata", "labels", driver->job_kind->name_label},
-                        driver->job_name.str());
-  return verdict;
-}
-
 Verdict ClaimStatefulSet(const Review& review) {
   if (!review.object["spec"]["template"]["metadata"]["labels"][names::kQueuedLabel]) return {};
   Verdict verdict{.patch = JsonPatch(review.object)};
+  verdict.patch.Remove({"metadata", "labels", names::kQueueLabel});
   ShowOwnerToKueue(review.object, verdict.patch);
   return verdict;
 }

@@ -33,6 +33,12 @@ Verdict LetThrough(const Review& review, const api::Pod& pod, const RecordResize
       .warnings = {"the pod's earlier wish to grow could not be cancelled; repeat this request"}};
 }
 
+std::string EventFilter(const api::Pod& pod) {
+  const api::JobKind& kind = *pod.job_kind;
+  if (!kind.HasDriver()) return "";
+  return fmt::format(" --for {}/{}", kind.IsPod() ? "pod" : kind.CrdName(), pod.job_name.str());
+}
+
 }  // namespace
 
 Verdict CheckResize(const Review& review, api::Time now, const RecordResize& record) {
@@ -76,8 +82,8 @@ Verdict CheckResize(const Review& review, api::Time now, const RecordResize& rec
   }
   return refuse(fmt::format(
       "is queued, and will be applied as soon as there is quota; there is no need to ask again. "
-      "Follow it in the pod's annotation {}, or with `kubectl events -n {} --for {}/{}`",
-      names::kPendingResizeAnnotation, pod.meta.ns, pod.job_kind->singular, pod.job_name.str()));
+      "Follow it in the pod's annotation {}, or with `kubectl events -n {}{}`",
+      names::kPendingResizeAnnotation, pod.meta.ns, EventFilter(pod)));
 }
 
 }  // namespace webhook

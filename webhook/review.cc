@@ -4,6 +4,9 @@
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
+#include <ranges>
+#include <utility>
+
 #include "kube/encoding.h"
 
 namespace webhook {
@@ -58,6 +61,15 @@ std::string Encode(std::string_view uid, const Verdict& verdict) {
 
 }  // namespace
 
+Verdict OnlyWarning(Verdict verdict) {
+  const std::string refusal = std::exchange(verdict.refusal, {});
+  for (const auto line : std::views::split(refusal, '\n')) {
+    verdict.warnings.push_back(
+        fmt::format("would be refused once the namespace is enforced: {}", std::string_view(line)));
+  }
+  return verdict;
+}
+
 HttpReply Answer(std::string body, bool trusted, const Hook& hook) {
   const auto document = api::JsonDocument::Parse(std::move(body));
   if (!document) {
@@ -68,7 +80,6 @@ HttpReply Answer(std::string body, bool trusted, const Hook& hook) {
   const api::Json root = document->Root();
   const api::Json request = root["request"];
   const Review review{.operation = request["operation"].Text(),
-                      .kind = request["kind"]["kind"].Text(),
                       .ns = request["namespace"].Text(),
                       .user = request["userInfo"]["username"].Text(),
                       .object = request["object"],

@@ -17,7 +17,6 @@ using api::JsonPatch;
 // A view of the request, valid during the call to a hook.
 struct Review {
   std::string_view operation;  // CREATE, UPDATE or DELETE.
-  std::string_view kind;
   std::string_view ns;
   std::string_view user;
   api::Json object;
@@ -32,6 +31,9 @@ struct Verdict {
   JsonPatch patch;
   std::vector<std::string> warnings;
 };
+
+// For a namespace that is only observed: each line of a refusal becomes a warning.
+Verdict OnlyWarning(Verdict verdict);
 
 using Hook = std::function<Verdict(const Review&)>;
 

@@ -17,9 +17,9 @@ struct Route {
   // `trusted` says that the call came to <path>/<token>, which only the webhook configuration
   // holds. Called on many threads at once.
   std::function<HttpReply(std::string body, bool trusted)> handle;
-  // The route's address in the webhook configuration gets the token. It also answers, untrusted,
-  // at its bare path and at "/".
-  bool wants_token = false;
+  // If set, the address of the webhook of this name gets the token. The route also answers,
+  // untrusted, at its bare path, and the first such route at "/".
+  std::string token_hook;
 };
 
 }  // namespace webhook

@@ -35,7 +35,7 @@ void CarryExecutorFields(const Review& review, const api::Settings& settings, Js
 
 Verdict MutateStatus(const Review& review, const api::Settings& settings) {
   Verdict verdict{.patch = JsonPatch(review.object)};
-  const api::JobKind* kind = jobs::FindKind(review.kind);
+  const api::JobKind* kind = jobs::FindKindOf(review.object);
   if (kind == nullptr) return verdict;
   if (kind->has_executor_status) CarryExecutorFields(review, settings, verdict.patch);
   jobs::Of(*kind).MutateStatus({review.object, review.old_object}, verdict.patch);

@@ -46,6 +46,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Pods run without quota in {{ $labels.namespace }}/{{ $labels.queue }}. Run `kubectl spark-kueue status`.
+  - alert: SparkKueueWaitsBelowGuarantee
+    expr: max by (cluster_queue) (spark_kueue_cluster_queue_waits_below_guarantee) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Work waits in {{ $labels.cluster_queue }}, though it fits the queue's own quota. Run `kubectl spark-kueue doctor`.
   - alert: SparkKueueInvalidSettings
     expr: max(spark_kueue_settings_invalid) > 0
     for: 5m

@@ -23,6 +23,7 @@ enum class JobEdit : std::uint8_t {
 struct JobEdits {
   std::string suspended;
   bool suspension_seen = false;  // By the operator.
+  bool must_resume = false;      // spec.suspend is set, and we set it.
   std::string evicted;
   bool restart_lent = false;
   bool restart_taken = false;  // The operator has tried to start the next attempt.
@@ -33,7 +34,8 @@ struct JobEdits {
 struct Restarts {
   std::int64_t attempt = 0;
   std::int64_t spent = 0;
-  std::string config;  // As JSON.
+  std::string config;      // As JSON.
+  std::string submission;  // Where the operator names its attempts instead of counting them.
 };
 
 struct Job {
@@ -44,13 +46,17 @@ struct Job {
   StringMap annotations;  // Only ours, Kueue's and the operator's.
   std::string queue;
   bool marked = false;       // Its future pods carry our label.
-  bool suspended = false;    // spec.suspend, from operator 1.1.
+  bool suspended = false;    // spec.suspend.
   bool terminated = false;   // The operator will start no further attempt.
   bool succeeded = false;    // Its latest attempt did.
   bool stopping = false;     // The operator has seen its latest attempt end.
+  bool submitting = false;   // A write to the job now would make its operator submit it twice.
+  bool incomplete = false;   // Its plan is a guess until the rest of its submission arrives.
   Duration start_timeout{};  // For a released driver. Zero for none.
+  std::string failure;       // What ended it, if it has terminated without success.
   JobEdits edits;
   Restarts restarts;
+  Meta stand_in;  // For a job with no object: the pod that gets its events.
 
   [[nodiscard]] JobKey Key() const { return {.kind = kind, .ns = meta.ns, .name = meta.name}; }
 };

@@ -11,14 +11,12 @@ namespace {
 std::string_view IdOf(const JobKey& key) { return key.kind == nullptr ? "" : key.kind->id; }
 
 std::string_view GroupOf(std::string_view api_version) {
-  return api_version.substr(0, api_version.find('/'));
+  return api_version.contains('/') ? api_version.substr(0, api_version.find('/')) : "";
 }
 
 }  // namespace
 
-std::string_view JobKind::ApiVersion() const {
-  return api_path.substr(std::string_view("/apis/").size());
-}
+std::string_view JobKind::ApiVersion() const { return api_path.substr(api_path.find('/', 1) + 1); }
 
 std::string_view JobKind::Group() const { return GroupOf(ApiVersion()); }
 
@@ -26,6 +24,15 @@ std::string JobKind::CrdName() const { return fmt::format("{}.{}", plural, Group
 
 const JobKind* FindKind(JobKinds kinds, std::string_view id) {
   const auto found = std::ranges::find(kinds, id, &JobKind::id);
+  return found == kinds.end() ? nullptr : *found;
+}
+
+const JobKind* FindKindOf(JobKinds kinds, Json object) {
+  // Two operators can have a kind of the same name.
+  const auto found = std::ranges::find_if(kinds, [object](const JobKind* kind) {
+    return kind->HasOperator() && object["kind"].Text() == kind->name &&
+           GroupOf(object["apiVersion"].Text()) == kind->Group();
+  });
   return found == kinds.end() ? nullptr : *found;
 }
 
@@ -50,12 +57,8 @@ std::optional<JobKey> ParseJobKey(JobKinds kinds, std::string_view text) {
 
 JobOwner FindJobOwner(JobKinds kinds, Json object) {
   for (const Json owner : object["metadata"]["ownerReferences"].Items()) {
-    for (const JobKind* kind : kinds) {
-      // Two operators can have a kind of the same name.
-      if (owner["kind"].Text() == kind->name &&
-          GroupOf(owner["apiVersion"].Text()) == kind->Group())
-        return {.kind = kind, .name = owner["name"].Text(), .uid = owner["uid"].Text()};
-    }
+    if (const JobKind* kind = FindKindOf(kinds, owner))
+      return {.kind = kind, .name = owner["name"].Text(), .uid = owner["uid"].Text()};
   }
   return {};
 }

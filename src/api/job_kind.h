@@ -21,19 +21,37 @@ constexpr std::string_view SparkName(Role role) {
 
 // Each kind has one, so kinds are compared by address.
 struct JobKind {
-  std::string_view id;        // Stored on Workloads, so it never changes.
-  std::string_view api_path;  // "/apis/<group>/<version>".
-  std::string_view name;      // The object's `kind`.
-  std::string_view singular;
+  // What stands for a job in the cluster.
+  enum class Object : std::uint8_t {
+    kCustom,     // An operator's object, which owns the job's Workloads.
+    kDriverPod,  // Nothing makes it again.
+    kNone,       // The driver is not ours to queue, and the job is its executors.
+  };
+
+  std::string_view id;  // Stored on Workloads, so it never changes.
+  Object object = Object::kCustom;
+  std::string_view api_path;    // "/apis/<group>/<version>", or "/api/v1".
+  std::string_view name;        // The object's `kind`.
+  std::string_view short_name;  // Starts the names of Workloads, and a job's name in tables.
   std::string_view plural;
-  std::string_view name_label;  // On a pod, it names the job.
+  // On a pod, it names the job. A pod's name can be too long for a label, so where the job is a
+  // driver pod, its name is in the annotation of this key.
+  std::string_view name_label;
   // The values of the pod label spark-role, which are also the names of the pod sets.
   std::string_view driver;
   std::string_view executor;
   // A deleted pod comes back, so the job has a single attempt. Otherwise each driver is one.
   bool recreates_pods = false;
+  bool has_ordinals = false;  // Its pods are a StatefulSet's.
   bool has_executor_status = false;
+  // Some releases of its operator make a base themselves, and stop an attempt when it is suspended.
+  // For other kinds, a Workload that is not ours means that Kueue itself queues the job.
+  bool operator_may_queue = false;
+  bool reruns_on_edit = false;  // Of its spec, even after it has ended.
 
+  [[nodiscard]] bool HasOperator() const { return object == Object::kCustom; }
+  [[nodiscard]] bool HasDriver() const { return object != Object::kNone; }
+  [[nodiscard]] bool IsPod() const { return object == Object::kDriverPod; }
   [[nodiscard]] std::string_view RoleName(Role role) const {
     return role == Role::kDriver ? driver : executor;
   }
@@ -45,6 +63,8 @@ using JobKinds = std::span<const JobKind* const>;
 
 // Null if there is none.
 const JobKind* FindKind(JobKinds kinds, std::string_view id);
+// The operator's kind that an object, or a reference to one, names.
+const JobKind* FindKindOf(JobKinds kinds, Json object);
 
 struct JobKey {
   const JobKind* kind = nullptr;  // Null in the key of no job.
@@ -67,7 +87,7 @@ struct JobOwner {
   explicit operator bool() const { return kind != nullptr; }
 };
 
-// The job among an object's ownerReferences.
+// The operator's job among an object's ownerReferences.
 JobOwner FindJobOwner(JobKinds kinds, Json object);
 
 }  // namespace api

@@ -10,16 +10,13 @@ namespace api {
 // Keeps members in the order in which they were set, which stored digests depend on.
 using JsonValue = nlohmann::ordered_json;
 
+// Defined once, since the parser and the serializer are most of what the library costs to compile.
+
 // Compact text. Invalid UTF-8, on which a plain dump() throws, becomes U+FFFD.
 template <typename NlohmannJson = JsonValue>
-std::string Dump(const NlohmannJson& value) {
-  return value.dump(-1, ' ', false, NlohmannJson::error_handler_t::replace);
-}
+std::string Dump(const NlohmannJson& value);
 
 // Null for text that is not JSON.
-inline JsonValue ToValue(std::string_view json) {
-  JsonValue value = JsonValue::parse(json, nullptr, false);
-  return value.is_discarded() ? JsonValue() : value;
-}
+JsonValue ToValue(std::string_view json);
 
 }  // namespace api

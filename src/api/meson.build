@@ -4,6 +4,7 @@ api_sources = files(
   'job_kind.cc',
   'json.cc',
   'json_patch.cc',
+  'json_writer.cc',
   'meta.cc',
   'pod.cc',
   'pod_shape.cc',

@@ -10,6 +10,14 @@ inline constexpr char kAsksForLabel[] = "spark-kueue/asks-for";
 inline constexpr char kPoolLabel[] = "spark-kueue/pool";
 inline constexpr char kUnplacedLabel[] = "spark-kueue/unplaced";
 inline constexpr char kPendingResizeAnnotation[] = "spark-kueue/resize-wish";
+inline constexpr char kDriverPodKey[] = "spark-kueue/driver-pod";
+inline constexpr char kConfAnnotation[] = "spark-kueue/conf";
+inline constexpr char kExecutorTemplateAnnotation[] = "spark-kueue/executor-template";
+inline constexpr char kWaitingLabel[] = "spark-kueue/waiting";
+inline constexpr char kEvictedKey[] = "spark-kueue/evicted";
+inline constexpr char kMinExecutorsLabel[] = "spark-kueue/min-executors";
+inline constexpr char kSessionQueueLabel[] = "spark-kueue/session-queue";
+inline constexpr char kObservedLabel[] = "spark-kueue/observed";
 inline constexpr char kGate[] = "spark-kueue/quota";
 
 // Ours, on Workloads.
@@ -23,6 +31,7 @@ inline constexpr char kPlanHashAnnotation[] = "spark-kueue/plan-hash";
 inline constexpr char kWriteOffAnnotation[] = "spark-kueue/write-off-seconds";
 inline constexpr char kForPoolAnnotation[] = "spark-kueue/for-pool";
 inline constexpr char kBaseExecutorsAnnotation[] = "spark-kueue/base-executors";
+inline constexpr char kUsageAnnotation[] = "spark-kueue/usage";
 inline constexpr char kDriversResource[] = "spark-kueue/drivers";
 
 // Ours, on jobs.
@@ -32,11 +41,17 @@ inline constexpr char kLentRestartsAnnotation[] = "spark-kueue/lent-restarts";
 inline constexpr char kStartTimeoutAnnotation[] = "spark-kueue/driver-start-timeout-millis";
 inline constexpr char kTimedOutAnnotation[] = "spark-kueue/timed-out-attempt";
 
+// The admin's, on namespaces.
+inline constexpr char kEnforceLabel[] = "spark-kueue/enforce";
+inline constexpr char kDefaultModeAnnotation[] = "spark-kueue/default-mode";
+inline constexpr char kDefaultClassAnnotation[] = "spark-kueue/default-priority-class";
+
 // Kueue's.
 inline constexpr char kQueueLabel[] = "kueue.x-k8s.io/queue-name";
 inline constexpr char kPriorityClassLabel[] = "kueue.x-k8s.io/priority-class";
 inline constexpr char kMaxExecTimeLabel[] = "kueue.x-k8s.io/max-exec-time-seconds";
 inline constexpr char kJobUidLabel[] = "kueue.x-k8s.io/job-uid";
+inline constexpr char kManagedLabel[] = "kueue.x-k8s.io/managed";
 inline constexpr char kPodSetLabel[] = "kueue.x-k8s.io/podset";
 inline constexpr char kLocalQueueLabel[] = "kueue.x-k8s.io/local-queue-name";
 inline constexpr char kClusterQueueLabel[] = "kueue.x-k8s.io/cluster-queue-name";

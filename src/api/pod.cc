@@ -57,9 +57,19 @@ std::string WhyNotStarted(Json object) {
   return {};
 }
 
-bool HasExited(Json object) {
+// Spark puts its own container last, but a webhook may append sidecars.
+std::string_view DriverContainer(Json object) {
   const Json containers = object["spec"]["containers"];
-  const std::string_view spark = containers.At(containers.Size() - 1)["name"].Text();
+  for (const Json container : containers.Items()) {
+    if (std::ranges::contains(container["env"].Items(), "SPARK_DRIVER_BIND_ADDRESS",
+                              [](Json variable) { return variable["name"].Text(); }))
+      return container["name"].Text();
+  }
+  return containers.At(containers.Size() - 1)["name"].Text();
+}
+
+bool HasExited(Json object) {
+  const std::string_view spark = DriverContainer(object);
   return std::ranges::any_of(object["status"]["containerStatuses"].Items(), [spark](Json status) {
     return status["name"].Text() == spark && status["state"]["terminated"];
   });
@@ -84,9 +94,28 @@ std::shared_ptr<const GatedPod> DecodeGated(Json object) {
 const JobKind& KindOf(JobKinds kinds, Json labels) {
   const std::string_view role = labels[names::kRoleLabel].Text();
   return *std::ranges::max(kinds, {}, [&](const JobKind* kind) {
-    const bool has_role = role == kind->driver || role == kind->executor;
-    return std::pair(has_role, has_role && labels[kind->name_label]);
+    const bool has_role = !role.empty() && (role == kind->driver || role == kind->executor);
+    // With no driver to follow, the pod itself must name its queue.
+    const bool may_claim = kind->HasDriver() || labels[names::kSessionQueueLabel];
+    return std::pair(has_role, has_role && may_claim && labels[kind->name_label]);
   });
+}
+
+std::string_view JobName(Json object, const JobKind& kind, Role role) {
+  const Json metadata = object["metadata"];
+  if (!kind.IsPod()) return metadata["labels"][kind.name_label].Text();
+  return (role == Role::kDriver ? metadata["name"] : metadata["annotations"][kind.name_label])
+      .Text();
+}
+
+std::shared_ptr<const StringMap> ShareLabels(Json of_pod) {
+  static InternTable<StringMap> table;
+  StringMap labels = of_pod.Strings();
+  labels.erase(names::kExecutorIdLabel);
+  return table.Share(
+      std::hash<std::string_view>()(Lookup(labels, names::kAppIdLabel)),
+      [&labels](const StringMap& known) { return known == labels; },
+      [&labels] { return std::move(labels); });
 }
 
 }  // namespace
@@ -107,24 +136,29 @@ Pod DecodePod(JobKinds kinds, Json object) {
 
   Pod pod{.meta = DecodeMeta(object)};
   pod.job_kind = &kind;
-  pod.job_name = labels[kind.name_label].Text();
   pod.role = labels[names::kRoleLabel].Text() == kind.driver ? Role::kDriver : Role::kExecutor;
+  pod.job_name = JobName(object, kind, pod.role);
   pod.app_id = labels[names::kAppIdLabel].Text();
   if (pod.role == Role::kDriver) {
-    pod.owner_uid = FindJobOwner(kinds, object).uid;
+    pod.owner_uid = kind.IsPod() ? pod.meta.uid : FindJobOwner(kinds, object).uid;
   } else {
     const Json driver = FindPodOwner(object);
     pod.owner_uid = driver["uid"].Text();
-    if (pod.job_name.empty()) pod.owner_name = driver["name"].Text();
+    if (pod.job_name.empty() || !kind.HasDriver()) pod.owner_name = driver["name"].Text();
   }
-  pod.number = kind.recreates_pods
-                   ? ParseOrdinal<std::int64_t>(pod.meta.name)
-                   : ParseCount<std::int64_t>(labels[names::kExecutorIdLabel].Text());
+  if (!kind.HasDriver()) pod.job_labels = ShareLabels(labels);
+  pod.number = kind.has_ordinals ? ParseOrdinal<std::int64_t>(pod.meta.name)
+                                 : ParseCount<std::int64_t>(labels[names::kExecutorIdLabel].Text());
   pod.phase = ParsePhase(object["status"]["phase"].Text());
   const Json ready = FindCondition(object, "Ready");
   pod.ready = ready["status"].Text() == "True";
   pod.lost_at = LostAt(object["metadata"]);
   pod.queued = static_cast<bool>(labels[names::kQueuedLabel]);
+  pod.bound = !object["spec"]["nodeName"].Text().empty();
+  pod.failing = static_cast<bool>(labels[names::kEvictedKey]);
+  pod.kueues = labels[names::kManagedLabel].Text() == "true";
+  pod.observed = !pod.queued && labels[names::kObservedLabel];
+  pod.started = ParseTime(object["status"]["startTime"].Text()).value_or(pod.meta.created);
   pod.unplaced = static_cast<bool>(labels[names::kUnplacedLabel]);
   if (pod.queued) pod.pool = labels[names::kPoolLabel].Text();  // Only then is it protected.
   pod.asks_for = ParseCount<std::int32_t>(labels[names::kAsksForLabel].Text());
@@ -140,6 +174,15 @@ Pod DecodePod(JobKinds kinds, Json object) {
   if (pod.phase == Phase::kPending) pod.waits_for = WhyNotStarted(object);
   pod.exited = HasExited(object);
   return pod;
+}
+
+PodUpdate MarksOf(const JobKey& job, std::string_view queue) {
+  const JobKind& kind = *job.kind;
+  PodUpdate marks{.labels = {{names::kQueuedLabel, "true"}}};
+  marks.labels.emplace(kind.name_label, kind.IsPod() ? "true" : job.name);
+  if (kind.IsPod()) marks.annotations.emplace(kind.name_label, job.name);
+  if (!kind.HasDriver()) marks.labels.emplace(names::kSessionQueueLabel, queue);
+  return marks;
 }
 
 bool IsSuspendedByUs(const StringMap& annotations) {

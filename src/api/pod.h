@@ -31,6 +31,16 @@ struct GatedPod {
   StringMap annotations;
 };
 
+// What a flavor or an admission check adds to a pod.
+struct PodUpdate {
+  StringMap labels;
+  StringMap annotations;
+  StringMap node_selector;
+  std::vector<std::string> tolerations;  // Each as JSON.
+
+  bool operator==(const PodUpdate&) const = default;
+};
+
 // A request for a larger size, waiting for quota.
 struct PendingResize {
   std::vector<Container> containers;  // Only names, requests and limits.
@@ -49,17 +59,18 @@ struct Resizing {
 
 struct Pod {
   Meta meta;
-  SharedText job_name;  // Empty for a pod that no operator object made.
+  SharedText job_name;  // Empty for a pod that names no job.
   SharedText app_id;
   // A driver's job, or an executor's driver pod. Empty under any other owner.
   SharedText owner_uid;
-  SharedText owner_name;                 // Only for an executor with no job_name.
+  SharedText owner_name;                 // Only for an executor that names no driver's job.
   SharedText pool;                       // Our mark; empty until we release the pod.
   std::optional<std::int64_t> number;    // The executor id, or the worker's ordinal.
   std::optional<std::int32_t> asks_for;  // How many executors a driver keeps at least.
   std::int32_t deletion_cost = 0;
   // When it stops counting if it is still terminating. Its node is then probably lost.
   std::optional<Time> lost_at;
+  Time started;  // On its node. Until then, when it was created.
   Time ready_since;
   SharedText waits_for;  // What keeps a released driver from starting, if Kubernetes has said.
   const JobKind* job_kind = nullptr;
@@ -67,12 +78,17 @@ struct Pod {
   Phase phase = Phase::kPending;
   bool ready = false;
   bool exited = false;    // Spark's container has, though a sidecar may run on.
+  bool bound = false;     // To a node.
+  bool failing = false;   // We have asked that it be ended as Failed.
+  bool kueues = false;    // Kueue's pod integration charges it.
   bool queued = false;    // Has our label.
+  bool observed = false;  // It was born in a namespace that is only observed.
   bool unplaced = false;  // It got past the gate, and so has no flavor's node labels.
 
   SharedShape sized;
   std::shared_ptr<const GatedPod> gated;  // Null once the gates that we lift are gone.
   std::shared_ptr<const Resizing> resizing;
+  std::shared_ptr<const StringMap> job_labels;  // Only where the job has no object to hold them.
 
   [[nodiscard]] JobKey Job() const { return {.kind = job_kind, .ns = meta.ns, .name = job_name}; }
   [[nodiscard]] bool Finished() const {
@@ -87,6 +103,9 @@ struct Pod {
 
 // REQUIRES: there is a kind. A pod that none claims counts as an executor of the first.
 Pod DecodePod(JobKinds kinds, Json object);
+
+// What makes a pod a member of this job.
+PodUpdate MarksOf(const JobKey& job, std::string_view queue);
 
 // Whether Kueue's admission gate on this pod is ours to lift.
 bool IsSuspendedByUs(const StringMap& annotations);

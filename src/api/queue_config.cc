@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "api/names.h"
 #include "api/quantity.h"
 #include "api/strings.h"
 
@@ -34,6 +35,13 @@ double Weight(Json weight) {
 bool QueuePolicy::Covers(std::string_view resource) const {
   return std::ranges::any_of(
       nominal, [resource](const auto& flavor) { return flavor.second.Has(resource); });
+}
+
+NamespacePolicy DecodeNamespacePolicy(Json object) {
+  const Json annotations = object["metadata"]["annotations"];
+  return {.enforce = object["metadata"]["labels"][names::kEnforceLabel].String(),
+          .default_mode = annotations[names::kDefaultModeAnnotation].String(),
+          .default_priority_class = annotations[names::kDefaultClassAnnotation].String()};
 }
 
 LocalQueue DecodeLocalQueue(Json object) {
@@ -68,6 +76,12 @@ PodUpdate DecodeFlavor(Json object) {
 PriorityClass DecodePriorityClass(Json object) {
   return {.value = static_cast<std::int32_t>(object["value"].Integer().value_or(0)),
           .global_default = object["globalDefault"].IsTrue()};
+}
+
+const NamespacePolicy& QueueConfig::Namespace(std::string_view name) const {
+  static const NamespacePolicy kNothingSaid;
+  const NamespacePolicy* found = Find(namespaces, name);
+  return found == nullptr ? kNothingSaid : *found;
 }
 
 const LocalQueue* QueueConfig::FindLocalQueue(std::string_view ns, std::string_view name) const {

@@ -1,4 +1,4 @@
-// The admin's side of Kueue: queues, flavors and priority classes.
+// The admin's side of Kueue: queues, flavors, priority classes and namespaces.
 #pragma once
 
 #include <cstdint>
@@ -44,6 +44,17 @@ struct PriorityClass {
   bool operator==(const PriorityClass&) const = default;
 };
 
+// What the admin has said of one namespace.
+struct NamespacePolicy {
+  std::string enforce;
+  std::string default_mode;
+  std::string default_priority_class;
+
+  [[nodiscard]] bool Observed() const { return enforce == "observe"; }
+  bool operator==(const NamespacePolicy&) const = default;
+};
+
+NamespacePolicy DecodeNamespacePolicy(Json object);
 LocalQueue DecodeLocalQueue(Json object);
 QueuePolicy DecodeQueuePolicy(Json object);
 PodUpdate DecodeFlavor(Json object);
@@ -56,7 +67,9 @@ struct QueueConfig {
   ByName<PodUpdate> flavors;
   ByName<PriorityClass> workload_priority_classes;
   ByName<PriorityClass> priority_classes;
+  ByName<NamespacePolicy> namespaces;
 
+  [[nodiscard]] const NamespacePolicy& Namespace(std::string_view name) const;
   // Each is null when the object is missing.
   [[nodiscard]] const LocalQueue* FindLocalQueue(std::string_view ns, std::string_view name) const;
   [[nodiscard]] const QueuePolicy* FindPolicy(std::string_view ns, std::string_view queue) const;

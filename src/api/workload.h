@@ -23,16 +23,6 @@ struct Condition {
   bool operator==(const Condition&) const = default;
 };
 
-// What a flavor or an admission check adds to a pod.
-struct PodUpdate {
-  StringMap labels;
-  StringMap annotations;
-  StringMap node_selector;
-  std::vector<std::string> tolerations;  // Each as JSON.
-
-  bool operator==(const PodUpdate&) const = default;
-};
-
 struct Assignment {
   std::int32_t count = 0;
   StringMap flavors;  // By resource.

@@ -2,6 +2,9 @@
 // the exit status.
 #pragma once
 
+#include <string>
+#include <vector>
+
 namespace CLI {  // NOLINT(readability-identifier-naming): the library's name.
 class App;
 }
@@ -9,8 +12,9 @@ class App;
 namespace cli {
 
 void AddServe(CLI::App& program, int& exit_status);
-void AddExplain(CLI::App& program, int& exit_status);
-// status, doctor and uninstall.
+// `passed_on` is what follows "--": the arguments of spark-submit.
+void AddExplain(CLI::App& program, std::vector<std::string> passed_on, int& exit_status);
+// status, queues, doctor and uninstall.
 void AddAdminCommands(CLI::App& program, int& exit_status);
 
 }  // namespace cli

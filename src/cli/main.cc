@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <exception>
 #include <iostream>
 
@@ -14,12 +15,16 @@ int Run(int argc, char** argv) {
   program.set_version_flag("--version", "spark-kueue " SPARK_KUEUE_VERSION);
   program.require_subcommand(1);
 
+  char** const end = argv + argc;
+  const bool explains = argc > 1 && argv[1] == std::string_view("explain");
+  char** const own_end = explains ? std::find(argv, end, std::string_view("--")) : end;
+
   int exit_status = 0;
   cli::AddServe(program, exit_status);
-  cli::AddExplain(program, exit_status);
+  cli::AddExplain(program, {std::min(own_end + 1, end), end}, exit_status);
   cli::AddAdminCommands(program, exit_status);
   try {
-    program.parse(argc, argv);
+    program.parse(static_cast<int>(own_end - argv), argv);
   } catch (const CLI::ParseError& error) {
     return program.exit(error) == 0 ? 0 : kBadUsage;
   }

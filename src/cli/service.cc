@@ -7,10 +7,11 @@ namespace cli {
 
 struct Service::Parts {
   Parts(kube::Client& client, kube::EventRecorder& recorder, const std::string& ns)
-      : events(recorder), view(client, events, ns), hooks(client, events, view) {}
+      : events(recorder), view(client, events, ns), usage(view), hooks(client, events, view) {}
 
   kube::EventRecorder& events;
   control::SharedView view;
+  control::UsageMetrics usage;
   webhook::Hooks hooks;
 };
 
@@ -22,8 +23,9 @@ bool Service::Synced() const { return parts_->view.Synced(); }
 
 std::vector<webhook::Route> Service::Routes() { return parts_->hooks.Routes(); }
 
-void Service::Lead(kube::Client& guarded, const std::stop_token& stop) {
-  control::Lead(guarded, parts_->events, parts_->view, stop);
+void Service::Lead(kube::Client& guarded, std::optional<api::Time> vacant_since,
+                   const std::stop_token& stop) {
+  control::Lead(guarded, parts_->events, parts_->view, parts_->usage, vacant_since, stop);
 }
 
 }  // namespace cli

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
 
+#include "api/time.h"
 #include "kube/client.h"
 #include "kube/events.h"
 #include "webhook/route.h"
@@ -23,7 +25,8 @@ class Service {
 
   // Reconciles until `stop` is requested, and returns when no write is in flight. `guarded` must
   // refuse writes once the Lease is lost. It may be called again for a later term.
-  void Lead(kube::Client& guarded, const std::stop_token& stop);
+  void Lead(kube::Client& guarded, std::optional<api::Time> vacant_since,
+            const std::stop_token& stop);
 
  private:
   struct Parts;

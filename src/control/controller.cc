@@ -1,7 +1,9 @@
 #include "control/controller.h"
 
+#include <algorithm>
 #include <condition_variable>
 #include <map>
+#include <ranges>
 #include <thread>
 
 #include "control/job_events.h"
@@ -22,7 +24,8 @@ constexpr char kAllJobs[] = "all";
 
 class Controller {
  public:
-  Controller(kube::Client& client, kube::EventRecorder& events, SharedView& view)
+  Controller(kube::Client& client, kube::EventRecorder& events, SharedView& view,
+             UsageMetrics& usage, std::optional<api::Time> vacant_since)
       : view_(view),
         queue_("ledger", [this](const std::string& key) { return Work(key); }),
         queues_(view, workloads_,
@@ -38,7 +41,9 @@ class Controller {
             .pods = pods_,
             .workloads = workloads_,
             .gauges = gauges_,
+            .usage = usage,
             .queues = queues_,
+            .vacant_since = vacant_since,
             .can_suspend = [this](const api::JobKind& kind) { return status_->HasSuspend(kind); }} {
     status_.emplace(client, pods_, StatusSources());
   }
@@ -47,6 +52,7 @@ class Controller {
     view_.Listen({});
     queue_.Stop();
     queues_.Stop();
+    context_.usage.EndTerm();
     // The status reconciler reads the pod cache, whose thread calls it in turn.
     const std::scoped_lock lock(status_mutex_);
     status_.reset();
@@ -72,9 +78,10 @@ class Controller {
     status_->Start();
     if (!Await(stop, [this] { return status_->Synced(); })) return;
 
-    for (const api::JobKind* kind : jobs::Kinds()) {
+    for (const api::JobKind* kind : jobs::ObjectKinds()) {
       for (const auto& cached : view_.Jobs(*kind).All()) OnJob(*cached->job);
     }
+    context_.usage.BeginTerm([this] { return workloads_.All(); });
     queue_.Start(kThreads);
     queues_.Start();
     telemetry::Info("reconciling");
@@ -106,7 +113,7 @@ class Controller {
         .all_applications =
             [this] {
               std::vector<api::JobKey> keys;
-              for (const api::JobKind* kind : jobs::Kinds()) {
+              for (const api::JobKind* kind : jobs::ObjectKinds()) {
                 for (const auto& cached : view_.Jobs(*kind).All())
                   keys.push_back(cached->job->Key());
               }
@@ -116,7 +123,11 @@ class Controller {
 
   void OnPod(const kube::Cache<api::Pod>::Change& change) {
     quota::PodPtr pod = change.after;
-    if (pod->job_name.empty()) pod = pods_.Get(pod->meta.ns, pod->owner_name.str());
+    if (pod->job_name.empty()) {
+      const std::string session = api::ToString(SessionOf(*pod));
+      if (!pods_.Group(session).empty()) queue_.Add(session);
+      pod = pods_.Get(pod->meta.ns, pod->owner_name.str());
+    }
     if (pod && !pod->job_name.empty()) queue_.Add(api::ToString(pod->Job()));
     const std::scoped_lock lock(status_mutex_);
     if (status_) status_->OnPod(change);
@@ -135,11 +146,27 @@ class Controller {
     queue_.Add(api::ToString(job.Key()));
   }
 
+  // The ledger forgets a job outside the queue, but must count it once its namespace is observed.
+  void WakeObserved() {
+    const auto queue_config = view_.QueueConfig();
+    if (std::ranges::none_of(queue_config->namespaces | std::views::values,
+                             &api::NamespacePolicy::Observed))
+      return;
+    for (const api::JobKind* kind : jobs::ObjectKinds()) {
+      for (const auto& cached : view_.Jobs(*kind).All()) {
+        if (!cached->job->terminated && queue_config->Namespace(cached->meta.ns).Observed())
+          queue_.Add(api::ToString(cached->job->Key()));
+      }
+    }
+  }
+
   kube::WorkQueue::Outcome Work(const std::string& key) {
     const auto job = jobs::ParseJobKey(key);
     std::unique_lock lock(mutex_);
     if (!job) {
       for (const auto& [active, reconciler] : jobs_) queue_.Add(active);
+      lock.unlock();
+      WakeObserved();
       return {};
     }
     const auto entry = jobs_.try_emplace(key, context_, *job).first;
@@ -165,9 +192,9 @@ class Controller {
 
 }  // namespace
 
-void Lead(kube::Client& guarded, kube::EventRecorder& events, SharedView& view,
-          const std::stop_token& stop) {
-  Controller(guarded, events, view).Run(stop);
+void Lead(kube::Client& guarded, kube::EventRecorder& events, SharedView& view, UsageMetrics& usage,
+          std::optional<api::Time> vacant_since, const std::stop_token& stop) {
+  Controller(guarded, events, view, usage, vacant_since).Run(stop);
 }
 
 }  // namespace control

@@ -1,9 +1,30 @@
 #include "control/job_events.h"
 
+#include <fmt/format.h>
+
 #include "control/ledger_metrics.h"
 #include "telemetry/log.h"
 
 namespace control {
+
+namespace {
+
+void RecordOnJob(kube::EventRecorder& recorder, const api::JobKey& key, const api::Job* job,
+                 const quota::Event& event) {
+  if (job == nullptr) return;
+  const api::Meta& object = key.kind->HasDriver() ? job->meta : job->stand_in;
+  recorder.Record(
+      {.regarding = {.api_version = std::string(key.kind->ApiVersion()),
+                     .kind = std::string(key.kind->HasDriver() ? key.kind->name : "Pod"),
+                     .ns = key.ns,
+                     .name = object.name,
+                     .uid = object.uid},
+       .warning = event.warning,
+       .reason = event.reason,
+       .note = event.message});
+}
+
+}  // namespace
 
 void Record(kube::EventRecorder& recorder, const api::JobKey& key, const api::Job* job,
             const quota::Event& event) {
@@ -11,15 +32,23 @@ void Record(kube::EventRecorder& recorder, const api::JobKey& key, const api::Jo
   (event.warning ? telemetry::Warn : telemetry::Info)(
       "job event",
       {{"job", api::ToString(key)}, {"reason", event.reason}, {"note", event.message}});
-  if (job == nullptr) return;
-  recorder.Record({.regarding = {.api_version = std::string(key.kind->ApiVersion()),
-                                 .kind = std::string(key.kind->name),
-                                 .ns = key.ns,
-                                 .name = key.name,
-                                 .uid = job->meta.uid},
-                   .warning = event.warning,
-                   .reason = event.reason,
-                   .note = event.message});
+  RecordOnJob(recorder, key, job, event);
+}
+
+void RecordEnd(kube::EventRecorder& recorder, const api::JobKey& key, const api::Job* job,
+               std::string_view queue, const quota::Totals& totals) {
+  const auto number = [](double amount) { return fmt::format("{:.1f}", amount); };
+  telemetry::Info("attempt ended", {{"job", api::ToString(key)},
+                                    {"namespace", key.ns},
+                                    {"queue", queue},
+                                    {"waitSeconds", number(totals.waited)},
+                                    {"runSeconds", number(totals.ran)},
+                                    {"peakExecutors", std::to_string(totals.peak_executors)},
+                                    {"executorsLost", std::to_string(totals.executors_lost)},
+                                    {"cpuSeconds", number(totals.used.cpu)},
+                                    {"memoryByteSeconds", number(totals.used.memory)},
+                                    {"gpuSeconds", number(totals.used.gpu)}});
+  RecordOnJob(recorder, key, job, quota::EndedEvent(totals));
 }
 
 std::string Brief(const kube::Error& error) {

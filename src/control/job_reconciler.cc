@@ -72,6 +72,7 @@ kube::WorkQueue::Outcome JobReconciler::Reconcile() {
   }
   if (!*confirmed) return {.again_after = kLookAgain};
 
+  Measure(snapshot, *outcome);
   Apply(snapshot, *outcome);
   kube::WorkQueue::Outcome result;
   if (outcome->wake) result.again_after = std::max(*outcome->wake - Now(), api::Duration(1));
@@ -81,7 +82,7 @@ kube::WorkQueue::Outcome JobReconciler::Reconcile() {
 }
 
 bool JobReconciler::Idle() const {
-  return writes_.empty() && writes_.Refused().empty() && recorded_.empty() &&
+  return writes_.empty() && writes_.Refused().empty() && recorded_.empty() && meter_.empty() &&
          report_.state == quota::State::kIdle &&
          std::ranges::all_of(memory_,
                              [](const auto& attempt) { return attempt.second.timers.empty(); });
@@ -94,9 +95,10 @@ quota::Snapshot JobReconciler::TakeSnapshot() const {
       [this](const std::string& group) { return context_.workloads.Group(group); });
   snapshot.queue_config = context_.view.QueueConfig();
   snapshot.settings = *context_.view.Settings();
-  snapshot.can_suspend = context_.can_suspend(*key_.kind);
+  snapshot.can_suspend = key_.kind->operator_may_queue && context_.can_suspend(*key_.kind);
   snapshot.refused = writes_.Refused();
   context_.queues.AddTo(snapshot);
+  FindPreemptors(context_.workloads, snapshot);
   return snapshot;
 }
 
@@ -141,14 +143,43 @@ std::expected<quota::Outcome, kube::Error> JobReconciler::Decide(quota::Snapshot
 
 std::expected<bool, kube::Error> JobReconciler::Confirm(const quota::Snapshot& snapshot,
                                                         const quota::Outcome& outcome) {
-  if (outcome.actions.empty()) return true;
+  // A session has no cache but that of its pods.
+  if (outcome.actions.empty() || !key_.kind->HasDriver()) return true;
   if (NamesAnotherJob(snapshot)) {
     const auto uid = JobUid(context_.client, key_);
     if (!uid) return std::unexpected(uid.error());
     if (*uid != (snapshot.job ? snapshot.job->meta.uid : "")) return false;
   }
-  if (!snapshot.job || std::ranges::none_of(outcome.actions, CreatesBase)) return true;
+  if (!snapshot.job || !key_.kind->HasOperator() ||
+      std::ranges::none_of(outcome.actions, CreatesBase))
+    return true;
   return OperatorWorkload(context_.client, *snapshot.job).transform(std::logical_not());
+}
+
+void JobReconciler::Measure(const quota::Snapshot& snapshot, quota::Outcome& outcome) {
+  const api::Time now = Now();
+  quota::Report& report = outcome.report;
+  UsageMetrics::Account account{.ns = key_.ns};
+  if (const api::LocalQueue* local = snapshot.queue_config->FindLocalQueue(key_.ns, report.queue))
+    account = {key_.ns, report.queue, local->cluster_queue};
+  report.queue = account.queue;
+  context_.usage.Replace(account_, report_, account, report);
+  account_ = std::move(account);
+  if (!std::exchange(backdated_, true) && context_.vacant_since && report.since &&
+      *report.since < context_.term_start && now < context_.term_start + 1min) {
+    const api::Time from = std::max(*context_.vacant_since, *report.since);
+    if (from < now) context_.usage.Backdate(account_, report, now - from);
+  }
+
+  quota::Meter::Reading reading = meter_.Advance(snapshot, outcome.attempts, now);
+  context_.usage.Count(account_, reading);
+  if (snapshot.job) last_job_ = snapshot.job;
+  for (const quota::Totals& totals : reading.ended)
+    RecordEnd(context_.events, key_, last_job_.get(), account_.queue, totals);
+  if (reading.wake) outcome.wake = std::min(outcome.wake.value_or(*reading.wake), *reading.wake);
+  if (reading.checkpoints.empty()) return;
+  std::ranges::move(reading.checkpoints, std::back_inserter(outcome.actions));
+  outcome.actions = quota::OneForEachObject(std::move(outcome.actions));
 }
 
 void JobReconciler::Apply(const quota::Snapshot& snapshot, quota::Outcome& outcome) {
@@ -179,6 +210,11 @@ void JobReconciler::Apply(const quota::Snapshot& snapshot, quota::Outcome& outco
       if (action.event) Record(context_.events, key_, snapshot.job.get(), *action.event);
       const auto* release = std::get_if<quota::ReleasePod>(&action.change);
       if (release != nullptr && release->pod->gated) ObserveGateWait(*release->pod, Now());
+      const auto* deletion = std::get_if<quota::DeletePod>(&action.change);
+      if (deletion != nullptr && !deletion->cause.empty()) {
+        meter_.CountLost(*deletion->pod);
+        context_.usage.CountLost(account_, deletion->cause);
+      }
       continue;
     }
     const kube::Error& error = replies[index].error();
@@ -205,17 +241,18 @@ void JobReconciler::Publish(const quota::Snapshot& snapshot, quota::Outcome outc
   context_.queues.OnDemand(key_, std::move(outcome.demand));
 
   quota::Report& report = outcome.report;
-  if (snapshot.queue_config->FindLocalQueue(key_.ns, report.queue) == nullptr) report.queue.clear();
   if (report.overdraft > 0 && report_.overdraft == 0) CountOverdraft();
   context_.gauges.Replace(key_.ns, report_, report);
   report_ = std::move(report);
 }
 
 std::optional<quota::Event> JobReconciler::WhyNotQueued(const quota::Snapshot& snapshot) {
-  if (!snapshot.job) return std::nullopt;
+  if (!snapshot.job || !key_.kind->HasOperator() ||
+      snapshot.queue_config->Namespace(key_.ns).Observed())
+    return std::nullopt;
   const api::Job& job = *snapshot.job;
   const bool runs_unqueued = std::ranges::any_of(snapshot.pods, [](const quota::PodPtr& pod) {
-    return pod->role == api::Role::kDriver && !pod->queued && !pod->Finished();
+    return pod->role == api::Role::kDriver && !pod->queued && !pod->observed && !pod->Finished();
   });
   const bool predates_us = !job.queue.empty() && runs_unqueued && snapshot.workloads.empty();
   if (!predates_us && !MissedDefaultQueue(job, *snapshot.queue_config, snapshot.settings))

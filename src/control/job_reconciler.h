@@ -6,10 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "control/job_events.h"
 #include "control/ledger_metrics.h"
 #include "control/own_writes.h"
 #include "control/queue_view.h"
 #include "control/shared_view.h"
+#include "control/usage_metrics.h"
 #include "kube/work_queue.h"
 #include "quota/reconcile.h"
 
@@ -26,8 +28,11 @@ class JobReconciler {
     const kube::Cache<api::Pod>& pods;
     const kube::Cache<api::Workload>& workloads;
     QueueGauges& gauges;
+    UsageMetrics& usage;
     QueueView& queues;
+    std::optional<api::Time> vacant_since;
     std::function<bool(const api::JobKind&)> can_suspend;
+    api::Time term_start = Now();
   };
 
   JobReconciler(const Context& context, api::JobKey key)
@@ -46,6 +51,8 @@ class JobReconciler {
   // Whether the API server agrees with the caches where a lag between them would do harm.
   std::expected<bool, kube::Error> Confirm(const quota::Snapshot& snapshot,
                                            const quota::Outcome& outcome);
+  // Counts what has happened since the last call, and adds the meter's own writes.
+  void Measure(const quota::Snapshot& snapshot, quota::Outcome& outcome);
   void Apply(const quota::Snapshot& snapshot, quota::Outcome& outcome);
   void Publish(const quota::Snapshot& snapshot, quota::Outcome outcome);
   std::optional<quota::Event> WhyNotQueued(const quota::Snapshot& snapshot);
@@ -55,6 +62,10 @@ class JobReconciler {
   OwnWrites writes_;
   quota::Memory memory_;
   quota::Report report_;
+  quota::Meter meter_;
+  UsageMetrics::Account account_;
+  quota::JobPtr last_job_;  // For the event that follows its last pod.
+  bool backdated_ = false;
   std::vector<quota::Event> recorded_;
   std::optional<bool> namespace_is_managed_;
   OwnWrites::Clock::time_point rest_until_;

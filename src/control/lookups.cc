@@ -19,6 +19,17 @@ kube::Reply GetIfThere(kube::Client& client, const std::string& path) {
   return reply;
 }
 
+// The Workloads with the job's uid in their label: ours, and those of Kueue's own integrations.
+std::expected<void, kube::Error> ListLabelled(kube::Client& client, const api::Job& job,
+                                              const std::function<void(api::Json)>& on_item) {
+  // The uid may come from a review, so it must not be able to change the selector.
+  if (job.meta.uid.find_first_not_of("0123456789abcdef-") != std::string::npos) return {};
+  const std::string selector = fmt::format("{}={}", names::kJobUidLabel, job.meta.uid);
+  return kube::List(client, kube::WithSelectors(kube::kWorkloads.Collection(job.meta.ns), selector),
+                    on_item)
+      .transform([](const std::string&) {});
+}
+
 }  // namespace
 
 std::expected<api::SharedShape, kube::Error> ProbeExecutor(kube::Client& client,
@@ -57,27 +68,30 @@ std::expected<api::StringMap, kube::Error> NodeLabels(kube::Client& client,
 
 std::expected<quota::WorkloadPtr, kube::Error> OperatorWorkload(kube::Client& client,
                                                                 const api::Job& job) {
-  const std::string name = fmt::format("{}-{}", job.kind->singular, job.meta.name);
+  quota::WorkloadPtr found;
+  const auto look = [&](api::Json object) {
+    auto workload = std::make_shared<const api::Workload>(jobs::DecodeWorkload(object));
+    if (workload->role == api::WorkloadRole::kOperatorBase && workload->job_uid == job.meta.uid &&
+        !workload->Finished()) {
+      found = std::move(workload);
+    }
+  };
+  if (!job.kind->operator_may_queue)
+    return ListLabelled(client, job, look).transform([&found] { return found; });
+  const std::string name = fmt::format("{}-{}", job.kind->short_name, job.meta.name);
   return GetIfThere(client, kube::kWorkloads.Object(job.meta.ns, name))
-      .transform([&job](const api::JsonDocument& document) -> quota::WorkloadPtr {
-        auto workload =
-            std::make_shared<const api::Workload>(jobs::DecodeWorkload(document.Root()));
-        const bool of_job =
-            workload->role == api::WorkloadRole::kOperatorBase && workload->job_uid == job.meta.uid;
-        return of_job && !workload->Finished() ? workload : nullptr;
+      .transform([&](const api::JsonDocument& document) {
+        look(document.Root());
+        return found;
       });
 }
 
 std::expected<bool, kube::Error> HoldsQuota(kube::Client& client, const api::Job& job) {
   bool holds = false;
-  // The uid comes from a review, so it must not be able to change the selector.
-  if (job.meta.uid.find_first_not_of("0123456789abcdef-") != std::string::npos) return false;
-  return kube::List(
-             client,
-             kube::WithSelectors(kube::kWorkloads.Collection(job.meta.ns),
-                                 fmt::format("{}={}", names::kJobUidLabel, job.meta.uid)),
+  return ListLabelled(
+             client, job,
              [&holds](api::Json item) { holds = holds || jobs::DecodeWorkload(item).Reserved(); })
-      .and_then([&](const std::string&) { return OperatorWorkload(client, job); })
+      .and_then([&] { return OperatorWorkload(client, job); })
       .transform([&holds](const quota::WorkloadPtr& theirs) {
         return holds || (theirs && theirs->Reserved());
       });

@@ -11,14 +11,13 @@ namespace control {
 
 // The shape that the cluster's admission chain gives an executor, found by a dry run.
 std::expected<api::SharedShape, kube::Error> ProbeExecutor(kube::Client& client,
-
                                                            const api::Pod& driver);
 
 // Empty if there is no such node.
 std::expected<api::StringMap, kube::Error> NodeLabels(kube::Client& client,
                                                       const std::string& hostname);
 
-// The Workload that operator 1.1 made for this job, or null.
+// The Workload that its operator, or Kueue itself, made for this job; or null.
 std::expected<quota::WorkloadPtr, kube::Error> OperatorWorkload(kube::Client& client,
                                                                 const api::Job& job);
 

@@ -11,6 +11,7 @@ control_sources = files(
   'settings_watch.cc',
   'shared_view.cc',
   'snapshot.cc',
+  'usage_metrics.cc',
   'workload_json.cc',
   'write.cc',
 )

@@ -19,6 +19,7 @@ class QueueConfigWatch::State {
     Follow(kube::kWorkloadPriorityClasses, api::DecodePriorityClass,
            &QueueConfig::workload_priority_classes);
     Follow(kube::kPriorityClasses, api::DecodePriorityClass, &QueueConfig::priority_classes);
+    Follow(kube::kNamespaces, api::DecodeNamespacePolicy, &QueueConfig::namespaces);
   }
 
   void Start() {

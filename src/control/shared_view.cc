@@ -9,7 +9,8 @@ namespace control {
 SharedView::SharedView(kube::Client& client, kube::EventRecorder& events, const std::string& ns)
     : settings_(client, events, ns, [this] { Notify(&Listener::on_settings); }),
       queue_config_(client, [this] { Notify(&Listener::on_queue_config); }) {
-  for (const api::JobKind* kind : jobs::Kinds()) jobs_.try_emplace(kind, client, JobOptions(*kind));
+  for (const api::JobKind* kind : jobs::ObjectKinds())
+    jobs_.try_emplace(kind, client, JobOptions(*kind));
   settings_.Start();
   queue_config_.Start();
   for (auto& [kind, cache] : jobs_) cache.Start();
@@ -28,6 +29,7 @@ void SharedView::Listen(Listener listener) {
 SharedView::JobCache::Options SharedView::JobOptions(const api::JobKind& kind) {
   return {
       .resource = kube::JobResource(kind),
+      .label_selector = kube::JobSelector(kind),
       .decode = [&kind](api::Json object) { return DecodeCachedJob(object, kind); },
       .on_change = [this](const JobCache::Change& change) { Notify(&Listener::on_job, change); }};
 }

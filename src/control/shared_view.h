@@ -30,7 +30,7 @@ class SharedView {
   [[nodiscard]] bool Synced() const;
   [[nodiscard]] const JobCache& Jobs(const api::JobKind& kind) const { return jobs_.at(&kind); }
   [[nodiscard]] JobCache::Ptr Find(const api::JobKey& key) const {
-    return Jobs(*key.kind).Get(key.ns, key.name);
+    return jobs_.contains(key.kind) ? Jobs(*key.kind).Get(key.ns, key.name) : nullptr;
   }
   [[nodiscard]] std::shared_ptr<const api::Settings> Settings() const { return settings_.Get(); }
   [[nodiscard]] std::shared_ptr<const api::QueueConfig> QueueConfig() const {

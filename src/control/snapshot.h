@@ -16,6 +16,9 @@ namespace control {
 kube::Cache<api::Pod>::Options PodOptions();
 kube::Cache<api::Workload>::Options WorkloadOptions();
 
+// The session that an executor would be in, if it names no job.
+api::JobKey SessionOf(const api::Pod& executor);
+
 template <typename T>
 using FindGroup = std::function<std::vector<std::shared_ptr<const T>>(const std::string&)>;
 
@@ -23,5 +26,8 @@ using FindGroup = std::function<std::vector<std::shared_ptr<const T>>(const std:
 quota::Snapshot TakeSnapshot(const api::JobKey& key, const CachedJob* job,
                              const FindGroup<api::Pod>& pods,
                              const FindGroup<api::Workload>& workloads);
+
+// REQUIRES: the snapshot has its shares.
+void FindPreemptors(const kube::Cache<api::Workload>& workloads, quota::Snapshot& snapshot);
 
 }  // namespace control

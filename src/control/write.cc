@@ -7,6 +7,7 @@
 #include "api/names.h"
 #include "control/workload_json.h"
 #include "jobs/registry.h"
+#include "spark/pod_template.h"
 
 namespace control {
 namespace {
@@ -89,6 +90,11 @@ struct Encoder {
     return {.resource = kube::kWorkloads, .body = Guarded(before.meta, std::move(patch))};
   }
 
+  Write operator()(const quota::AnnotateWorkload& annotate) const {
+    return {.resource = kube::kWorkloads,
+            .body = Guarded(annotate.workload->meta, Annotating(annotate.key, annotate.value))};
+  }
+
   Write operator()(const quota::SetWorkloadStatus& set) const {
     return {
         .resource = kube::kWorkloads,
@@ -113,11 +119,34 @@ struct Encoder {
     for (const auto& [key, value] : release.update.annotations)
       patch["metadata"]["annotations"][key] = value;
     if (release.pod->gated) patch["spec"] = OpenedSpec(release);
+    if (release.pod->gated && release.pod->gated->labels.contains(names::kWaitingLabel))
+      patch["metadata"]["labels"][names::kWaitingLabel] = nullptr;
     return {.resource = kube::kPods, .body = Guarded(release.pod->meta, std::move(patch))};
   }
 
   Write operator()(const quota::DeletePod& /*remove*/) const {
     return {.verb = Verb::kDelete, .resource = kube::kPods};
+  }
+
+  Write operator()(const quota::LabelPod& label) const {
+    return {.resource = kube::kPods,
+            .body = Guarded(label.pod->meta, {{"metadata", {{"labels", label.labels}}}})};
+  }
+
+  // A kubelet stops a pod that is past its deadline. A pod that has no kubelet yet needs no
+  // stopping.
+  Write operator()(const quota::FailPod& fail) const {
+    JsonValue patch = Annotating(names::kEvictedKey, fail.message);
+    patch["metadata"]["labels"][names::kEvictedKey] =
+        spark::IsLabelValue(fail.reason) ? fail.reason : "true";
+    if (fail.pod->bound) {
+      patch["spec"]["activeDeadlineSeconds"] = 1;
+    } else {
+      patch["status"] = {{"phase", "Failed"}, {"reason", "Evicted"}, {"message", fail.message}};
+    }
+    return {.resource = kube::kPods,
+            .subresource = fail.pod->bound ? "" : "/status",
+            .body = Guarded(fail.pod->meta, std::move(patch))};
   }
 
   Write operator()(const quota::ResizePod& resize) const {

@@ -16,7 +16,11 @@ api::Json At(api::Json object, const JsonPatch::Path& path) {
   return object;
 }
 
-void ForEachMark(const Integration& integration,
+bool WouldRerun(const OperatorIntegration& integration, const JsonPatch::Path& path) {
+  return integration.Kind().reruns_on_edit && path.front() == "spec";
+}
+
+void ForEachMark(const OperatorIntegration& integration,
                  const std::function<void(const JsonPatch::Path&, std::string_view)>& use) {
   const auto mark = [&use](PodMetadata place, const char* key, std::string_view value) {
     const std::string name = place.prefix + key;
@@ -42,36 +46,45 @@ void Delete(api::Json object, const PodMetadata& place, const char* start, api::
 
 }  // namespace
 
-bool IsMarked(const Integration& integration, api::Json object) {
+bool IsMarked(const OperatorIntegration& integration, api::Json object) {
   const PodMetadata labels = integration.PodLabels(Role::kDriver);
   return static_cast<bool>(At(object, labels.path)[labels.prefix + names::kQueuedLabel]);
 }
 
-void AddMarks(const Integration& integration, JsonPatch& patch) {
-  ForEachMark(integration, std::bind_front(&JsonPatch::SetText, &patch));
+void AddMarks(const OperatorIntegration& integration, bool observed, JsonPatch& patch) {
+  ForEachMark(integration, [&](const JsonPatch::Path& path, std::string_view value) {
+    if (observed && value == names::kSuspendingParent) return;
+    if (!WouldRerun(integration, path)) patch.SetText(path, value);
+  });
 }
 
-void RemoveMarks(const Integration& integration, JsonPatch& patch) {
+void RemoveMarks(const OperatorIntegration& integration, JsonPatch& patch) {
   ForEachMark(integration,
               [&patch](const JsonPatch::Path& path, std::string_view) { patch.Remove(path); });
 }
 
 // The queue label stays: it keeps Kueue's pod integration away from a running job's new executors.
 // So does the lifted driver start timeout, which would fail a driver that has waited long.
-std::string UninstallPatch(const Integration& integration, api::Json object) {
+std::string UninstallPatch(const OperatorIntegration& integration, api::Json object) {
   api::JsonValue patch;
-  if (const api::Job job = integration.Decode(object);
-      job.suspended && !job.edits.suspended.empty()) {
+  const api::Job job = integration.Decode(object);
+  if (job.submitting) return "";
+  if (job.edits.must_resume) {
     patch = api::ToValue(integration.Edit(job, api::JobEdit::kResume, job.edits.suspended));
     patch["metadata"].erase("resourceVersion");
   }
   for (const Role role : {Role::kDriver, Role::kExecutor}) {
     Delete(object, integration.PodLabels(role), kOurs, patch);
-    Delete(object, integration.PodAnnotations(role), names::kSuspendingParentAnnotation, patch);
+    if (const PodMetadata place = integration.PodAnnotations(role);
+        !WouldRerun(integration, place.path))
+      Delete(object, place, names::kSuspendingParentAnnotation, patch);
   }
   Delete(object, {.path = {"metadata", "annotations"}}, kOurs, patch);
   if (patch.is_null()) return "";
   patch["metadata"]["uid"] = object["metadata"]["uid"].Text();
+  // Its operator may have begun to submit it since.
+  if (integration.Kind().reruns_on_edit)
+    patch["metadata"]["resourceVersion"] = object["metadata"]["resourceVersion"].Text();
   return api::Dump(patch);
 }
 

@@ -8,12 +8,14 @@
 
 namespace jobs {
 
-bool IsMarked(const Integration& integration, api::Json object);
-void AddMarks(const Integration& integration, api::JsonPatch& patch);
-void RemoveMarks(const Integration& integration, api::JsonPatch& patch);
+bool IsMarked(const OperatorIntegration& integration, api::Json object);
+// Where an edit of the spec would rerun the job, marks in the spec are left to Default.
+// An observed job gets only the label, which is enough to queue its attempts once that ends.
+void AddMarks(const OperatorIntegration& integration, bool observed, api::JsonPatch& patch);
+void RemoveMarks(const OperatorIntegration& integration, api::JsonPatch& patch);
 
-// The merge patch that takes all our marks off a job, and ends a suspension of ours. Empty if it
-// has none.
-std::string UninstallPatch(const Integration& integration, api::Json object);
+// The merge patch that takes our marks off a job, and ends a suspension of ours. It leaves those
+// whose removal would rerun the job. Empty if there is nothing to do, or nothing safe.
+std::string UninstallPatch(const OperatorIntegration& integration, api::Json object);
 
 }  // namespace jobs

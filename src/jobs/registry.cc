@@ -5,60 +5,75 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "api/names.h"
 #include "jobs/apache_application/integration.h"
 #include "jobs/apache_cluster/integration.h"
+#include "jobs/kubeflow/integration.h"
 #include "jobs/marks.h"
+#include "jobs/session/session.h"
+#include "jobs/spark_submit/integration.h"
 
 namespace jobs {
 namespace {
 
-const auto& All() {
-  static const std::array kAll{&apache_application::GetIntegration(),
-                               &apache_cluster::GetIntegration()};
-  return kAll;
+const auto& Operators() {
+  static const std::array kOperators{&apache_application::GetIntegration(),
+                                     &apache_cluster::GetIntegration(),
+                                     &kubeflow::GetIntegration()};
+  return kOperators;
+}
+
+const Integration& ObjectOf(const api::JobKind& kind) {
+  if (kind.HasOperator()) return Of(kind);
+  return spark_submit::GetIntegration();
 }
 
 }  // namespace
 
 api::JobKinds Kinds() {
+  // A pod is of the first kind whose label it has, and every pod has that of a session.
   static const std::vector<const api::JobKind*> kKinds = [] {
     std::vector<const api::JobKind*> kinds;
-    for (const Integration* each : All()) kinds.push_back(&each->Kind());
+    for (const Integration* each : Operators()) kinds.push_back(&each->Kind());
+    kinds.insert(kinds.end(), {&spark_submit::kKind, &session::kKind});
     return kinds;
   }();
   return kKinds;
 }
 
-const Integration& Of(const api::JobKind& kind) {
-  return **std::ranges::find(All(), &kind, [](const Integration* each) { return &each->Kind(); });
+api::JobKinds ObjectKinds() { return Kinds().first(Operators().size() + 1); }
+api::JobKinds OperatorKinds() { return Kinds().first(Operators().size()); }
+
+const OperatorIntegration& Of(const api::JobKind& kind) {
+  return **std::ranges::find(Operators(), &kind,
+                             [](const Integration* each) { return &each->Kind(); });
 }
 
 api::Job DecodeJob(api::Json object, const api::JobKind& kind) {
   const api::Json metadata = object["metadata"];
-  api::Job job = Of(kind).Decode(object);
+  api::Job job = ObjectOf(kind).Decode(object);
   job.meta = api::DecodeMeta(object);
   job.kind = &kind;
   job.generation = metadata["generation"].Integer().value_or(0);
   job.labels = metadata["labels"].Strings();
   job.annotations = api::KueueAnnotations(object);
   job.queue = metadata["labels"][names::kQueueLabel].String();
-  job.marked = IsMarked(Of(kind), object);
+  job.marked = !kind.HasOperator() || IsMarked(Of(kind), object);
   return job;
 }
 
 std::string PodSelector() {
-  std::vector<std::string_view> roles;
-  for (const api::JobKind* kind : Kinds())
-    roles.insert(roles.end(), {kind->driver, kind->executor});
+  std::set<std::string_view> roles;
+  for (const api::JobKind* kind : ObjectKinds()) roles.insert({kind->driver, kind->executor});
   return fmt::format("{} in ({})", names::kRoleLabel, fmt::join(roles, ","));
 }
 
 quota::ExplainedPlan ExplainPlan(api::Json object, const api::JobKind& kind,
                                  const quota::PlanOptions& options) {
   spark::Findings findings(quota::ObjectName(object, kind));
-  quota::ExplainedPlan explained = Of(kind).Plan(object, options, findings);
+  quota::ExplainedPlan explained = ObjectOf(kind).Plan(object, options, findings);
   quota::RefuseOverflow(explained, findings);
   explained.plan.warnings = findings.TakeWarnings();
   explained.plan.errors = findings.TakeErrors();

@@ -11,10 +11,14 @@
 namespace jobs {
 
 api::JobKinds Kinds();
-const Integration& Of(const api::JobKind& kind);
+api::JobKinds ObjectKinds();    // Those whose jobs are objects.
+api::JobKinds OperatorKinds();  // Those of them that an operator runs.
+// REQUIRES: the kind has an operator.
+const OperatorIntegration& Of(const api::JobKind& kind);
 
 // Null if there is none.
 inline const api::JobKind* FindKind(std::string_view id) { return api::FindKind(Kinds(), id); }
+inline const api::JobKind* FindKindOf(api::Json object) { return api::FindKindOf(Kinds(), object); }
 inline std::optional<api::JobKey> ParseJobKey(std::string_view text) {
   return api::ParseJobKey(Kinds(), text);
 }
@@ -23,6 +27,7 @@ inline api::Pod DecodePod(api::Json object) { return api::DecodePod(Kinds(), obj
 inline api::Workload DecodeWorkload(api::Json object) {
   return api::DecodeWorkload(Kinds(), object);
 }
+// REQUIRES, as do the plans below: the kind is one of ObjectKinds().
 api::Job DecodeJob(api::Json object, const api::JobKind& kind);
 
 // The label selector for the pods of all kinds.

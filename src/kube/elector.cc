@@ -70,9 +70,9 @@ class Elector {
     if (term_.joinable()) return;
     telemetry::Info("Started leading", {{"identity", options_.identity}});
     kLeader.Set({}, 1);
-    term_ = std::jthread([this](const std::stop_token& over) {
+    term_ = std::jthread([this, vacant_since = lease_.VacantSince()](const std::stop_token& over) {
       lead_(*client_.Guarded([this, over] { return !over.stop_requested() && lease_.Held(); }),
-            over);
+            vacant_since, over);
     });
   }
 

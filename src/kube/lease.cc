@@ -29,6 +29,7 @@ LeaseRecord DecodeLease(api::Json object) {
           .metadata = object["metadata"].Dump(),
           .holder = spec["holderIdentity"].String(),
           .acquired = spec["acquireTime"].String(),
+          .renewed = api::ParseTime(spec["renewTime"].Text()),
           .duration = std::chrono::seconds(number("leaseDurationSeconds")),
           .transitions = number("leaseTransitions")};
 }
@@ -46,6 +47,7 @@ Lease::Duration Lease::Step() {
     const Duration sent = options_.now();
     const Reply reply = Write(options_.identity, options_.duration);
     if (reply) {
+      if (!Held()) vacant_since_ = record_ ? record_->renewed : std::nullopt;
       Note(DecodeLease(reply->Root()));
       held_until_ = sent + Duration(options_.duration) * 2 / 3;
       return RetryPeriod();

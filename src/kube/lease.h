@@ -18,6 +18,7 @@ struct LeaseRecord {
   std::string metadata;  // As JSON, so that a write keeps others' labels.
   std::string holder;
   std::string acquired;
+  std::optional<api::Time> renewed;
   std::chrono::seconds duration{};
   std::int64_t transitions = 0;
 };
@@ -53,6 +54,8 @@ class Lease {
   // News from a watch, which may lag. Returns whether to step now.
   bool Observe(const LeaseRecord& record, bool removed);
   void Release();
+  // When the holder before us was last heard of, by its own clock.
+  [[nodiscard]] std::optional<api::Time> VacantSince() const { return vacant_since_; }
 
  private:
   [[nodiscard]] bool Ours() const { return record_ && record_->holder == options_.identity; }
@@ -66,6 +69,7 @@ class Lease {
   Client& client_;
   const Options options_;
   std::optional<LeaseRecord> record_;
+  std::optional<api::Time> vacant_since_;
   bool doubted_ = true;  // The record must be read before the next write.
   Duration changed_at_{};
   std::atomic<Duration> held_until_ = Duration::min();

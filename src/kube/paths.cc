@@ -1,6 +1,10 @@
 #include "kube/paths.h"
 
+#include <fmt/format.h>
+
 #include <utility>
+
+#include "api/names.h"
 
 namespace kube {
 namespace {
@@ -43,6 +47,11 @@ std::string WithSelectors(std::string path, std::string_view labels, std::string
   if (!labels.empty()) path = WithQuery(std::move(path), "labelSelector", labels);
   if (!fields.empty()) path = WithQuery(std::move(path), "fieldSelector", fields);
   return path;
+}
+
+std::string JobSelector(const api::JobKind& kind) {
+  if (!kind.IsPod()) return "";
+  return fmt::format("{}={},{}", names::kRoleLabel, kind.driver, kind.name_label);
 }
 
 }  // namespace kube

@@ -45,5 +45,7 @@ inline constexpr Resource kResourceFlavors{kKueueRoot, "resourceflavors"};
 inline constexpr Resource kWorkloadPriorityClasses{kKueueRoot, "workloadpriorityclasses"};
 
 constexpr Resource JobResource(const api::JobKind& kind) { return {kind.api_path, kind.plural}; }
+// The label selector for the kind's objects among those of its resource.
+std::string JobSelector(const api::JobKind& kind);
 
 }  // namespace kube

@@ -28,6 +28,12 @@ struct EditWorkload {
   api::Workload after;
 };
 
+struct AnnotateWorkload {
+  WorkloadPtr workload;
+  std::string key;
+  std::string value;
+};
+
 struct SetWorkloadStatus {
   WorkloadPtr before;
   api::Workload after;
@@ -50,6 +56,19 @@ struct ReleasePod {
 
 struct DeletePod {
   PodPtr pod;
+  std::string_view cause;  // If it is lost to an eviction: one of kCauses.
+};
+
+struct LabelPod {
+  PodPtr pod;
+  api::StringMap labels;
+};
+
+// Ends it as Failed, so that it stays with its log.
+struct FailPod {
+  PodPtr pod;
+  std::string reason;  // One word.
+  std::string message;
 };
 
 struct ResizePod {
@@ -71,9 +90,9 @@ struct DeleteJob {
   JobPtr job;
 };
 
-using Change =
-    std::variant<CreateWorkload, EditWorkload, SetWorkloadStatus, DeleteWorkload, DropFinalizer,
-                 ReleasePod, DeletePod, ResizePod, ClearPendingResize, EditJob, DeleteJob>;
+using Change = std::variant<CreateWorkload, EditWorkload, AnnotateWorkload, SetWorkloadStatus,
+                            DeleteWorkload, DropFinalizer, ReleasePod, DeletePod, LabelPod, FailPod,
+                            ResizePod, ClearPendingResize, EditJob, DeleteJob>;
 
 // The object that a change writes to.
 const api::Meta& Target(const Change& change);

@@ -56,6 +56,13 @@ class Grouping {
     std::vector<Attempt> attempts;
     for (auto& [id, attempt] : attempts_) {
       ChooseBase(attempt);
+      // A session that was queued first gives its quota back.
+      if (attempt.base && attempt.base->Ours() && attempt.observed) {
+        attempt = {.id = id,
+                   .base = attempt.base,
+                   .increments = attempt.increments,
+                   .finished = attempt.finished};
+      }
       if (HasOneAttempt()) attempt.orphaned = !attempt.job && HasOrphanedBase(attempt);
       std::ranges::sort(attempt.increments, std::greater(), [](const WorkloadPtr& increment) {
         return api::ParseOrdinal<std::int64_t>(increment->meta.name);
@@ -86,6 +93,7 @@ class Grouping {
     if (snapshot_.job) {
       current_ = AttemptId(snapshot_.job->meta.uid);
       At(current_).job = snapshot_.job;
+      At(current_).observed = !snapshot_.key.kind->HasDriver() && !snapshot_.job->marked;
       return;
     }
     for (const WorkloadPtr& workload : snapshot_.workloads) {
@@ -100,6 +108,7 @@ class Grouping {
       return AddExecutor(pod);
     }
     attempt.driver = pod;
+    attempt.observed = IsObserved(*pod, attempt.id);
     if (IsLost(*pod)) attempt.lost.push_back(pod);
     if (HasOneAttempt()) return;
     attempt.job = JobWith(pod->owner_uid.str());
@@ -115,13 +124,27 @@ class Grouping {
   void AddExecutor(const PodPtr& pod) {
     if (pod->Finished()) return;
     const std::string id = IdOf(*pod);
-    if (!pod->queued) {
-      // Any executor of a queued driver is charged.
-      const auto found = attempts_.find(id);
-      const PodPtr driver = found == attempts_.end() ? nullptr : found->second.driver;
-      if (!driver || !driver->queued) return;
-    }
+    if (!pod->queued && !CountsUnmarked(*pod, id)) return;
     (IsLost(*pod) ? At(id).lost : At(id).executors).push_back(pod);
+  }
+
+  // A driver that no replica saw has no mark of it, or still has the label from its conf.
+  [[nodiscard]] bool IsObserved(const api::Pod& driver, const std::string& id) const {
+    if (driver.observed) return true;
+    return (!driver.queued || (!driver.gated && driver.pool.empty())) &&
+           snapshot_.queue_config->Namespace(snapshot_.key.ns).Observed() &&
+           !std::ranges::contains(snapshot_.workloads, id, &api::Workload::attempt);
+  }
+
+  // Any executor of a queued driver or session is charged, but for those that a session had while
+  // it was only observed.
+  [[nodiscard]] bool CountsUnmarked(const api::Pod& executor, const std::string& id) const {
+    const auto found = attempts_.find(id);
+    if (found == attempts_.end()) return false;
+    const Attempt& attempt = found->second;
+    if (attempt.observed) return true;
+    if (!snapshot_.key.kind->HasDriver()) return attempt.job && !executor.observed;
+    return attempt.driver && attempt.driver->queued;
   }
 
   [[nodiscard]] bool IsLost(const api::Pod& pod) const {
@@ -166,7 +189,8 @@ class Grouping {
 
 std::vector<PodPtr> Attempt::Pods(api::Role role) const {
   if (role == api::Role::kExecutor) return executors;
-  if (!driver || !driver->queued || driver->Finished() || std::ranges::contains(lost, driver))
+  if (!driver || !(driver->queued || observed) || driver->Finished() ||
+      std::ranges::contains(lost, driver))
     return {};
   return {driver};
 }

@@ -1,5 +1,6 @@
 // Sorting a job's pods and Workloads into attempts. An application's attempt is one driver pod's
-// life. A cluster has one attempt, because its StatefulSets make every pod again.
+// life. A cluster has one attempt, because its StatefulSets make every pod again, and so has a
+// session.
 #pragma once
 
 #include <string>
@@ -14,6 +15,7 @@ struct Attempt {
   std::string id;
   JobPtr job;             // Null once it is gone.
   bool orphaned = false;  // The job was deleted with its pods left running on purpose.
+  bool observed = false;  // Its pods are counted, but neither gated nor charged.
   PodPtr driver;
   std::vector<PodPtr> executors;  // Those that have not ended.
   // Pods that are still terminating long after their grace period. They count as gone.
@@ -29,7 +31,7 @@ struct Attempt {
   [[nodiscard]] std::vector<PodPtr> Released() const;
 };
 
-// From the uid of the driver pod, or of the cluster. It starts the name of each pool.
+// From the uid of the driver pod, or of a job with one attempt. It starts the name of each pool.
 std::string AttemptId(std::string_view uid);
 
 std::vector<Attempt> GroupAttempts(const Snapshot& snapshot, api::Time now);

@@ -80,11 +80,13 @@ api::Workload NewBase(const AttemptContext& context) {
     base.annotations.merge(FirstSliceAnnotations(base.meta.name, plan));
   }
 
-  const api::SharedShape& driver = context.attempt.driver->sized;
-  const bool takes_slot = TakesDriverSlot(context.queue_config, job.meta.ns, job.queue);
-  base.pod_sets.push_back({.name = std::string(context.kind.driver),
-                           .count = 1,
-                           .sized = takes_slot ? WithDriverSlot(driver->shape) : driver});
+  if (const PodPtr& driver = context.attempt.driver) {
+    const bool takes_slot = TakesDriverSlot(context.queue_config, job.meta.ns, job.queue);
+    base.pod_sets.push_back(
+        {.name = std::string(context.kind.driver),
+         .count = 1,
+         .sized = takes_slot ? WithDriverSlot(driver->sized->shape) : driver->sized});
+  }
   if (plan.executors.sized) {
     base.pod_sets.push_back({.name = std::string(context.kind.executor),
                              .count = plan.executors.count,

@@ -22,6 +22,7 @@ constexpr api::Duration kUsualStart = 30s;
 constexpr api::Duration kOrphanStartTimeout = 5min;
 
 Effects Edit(const AttemptContext& context, JobEdit edit, std::optional<Event> event = {}) {
+  if (context.snapshot.job->submitting) return {};
   return Write(EditJob{.job = context.snapshot.job, .edit = edit, .attempt = context.attempt.id},
                std::move(event));
 }
@@ -47,6 +48,21 @@ Effects FollowEviction(const AttemptContext& context, const api::JobEdits& edits
   return HasEnded(*driver) ? Edit(context, JobEdit::kEndEviction) : Delete({driver});
 }
 
+// spark-submit takes a deleted driver for a success, and its log would be lost.
+Effects Fail(const AttemptContext& context, std::optional<Event> event) {
+  const PodPtr& driver = context.attempt.driver;
+  // One whose Spark has exited is about to end by itself, unless a sidecar runs on.
+  if (driver->failing || driver->Finished() ||
+      (driver->exited && !context.timers.HasLasted(Timer::kEvictingDriver, kOperatorGrace)))
+    return {};
+  const WorkloadPtr& base = context.attempt.base;
+  const bool says_why = base && base->Is("Evicted");
+  return Write(FailPod{.pod = driver,
+                       .reason = says_why ? base->Find("Evicted")->reason : "QuotaLost",
+                       .message = event ? event->message : "The driver's quota was taken back"},
+               event);
+}
+
 Effects TimeOutStart(const AttemptContext& context, std::string_view why) {
   const JobPtr& job = context.attempt.job;
   const api::Duration limit = job ? job->start_timeout : kOrphanStartTimeout;
@@ -70,6 +86,7 @@ Effects TimeOutStart(const AttemptContext& context, std::string_view why) {
 Effects EvictDriver(const AttemptContext& context, std::optional<Event> event) {
   const JobPtr& job = context.attempt.job;
   const PodPtr& driver = context.attempt.driver;
+  if (context.kind.IsPod()) return Fail(context, std::move(event));
   if (context.kind.recreates_pods || !job || job->meta.terminating || job->stopping ||
       context.timers.HasLasted(Timer::kEvictingDriver, kOperatorGrace)) {
     return Delete({driver}, std::move(event));

@@ -5,7 +5,8 @@
 
 namespace quota {
 
-// Deletes a released driver so that its job queues again, whatever its restart policy.
+// Deletes a released driver so that its job queues again, whatever its restart policy. One that
+// nothing would make again is ended as Failed.
 Effects EvictDriver(const AttemptContext& context, std::optional<Event> event = {});
 
 // Has the operator stop the attempt, where it can. Nothing if we must stop the pods ourselves.

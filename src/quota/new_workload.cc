@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "api/names.h"
+#include "spark/values.h"
 
 namespace quota {
 namespace {
@@ -10,8 +13,13 @@ namespace {
 // "<kind>-<job>-<attempt>-<suffix>", with the job's name cut so that it fits a label value.
 std::string WorkloadName(const AttemptContext& context, std::string_view suffix) {
   const std::string end = fmt::format("-{}-{}", context.attempt.id.substr(0, 8), suffix);
-  std::string name = fmt::format("{}-{}", context.kind.singular, context.snapshot.key.name)
+  std::string name = fmt::format("{}-{}", context.kind.short_name, context.snapshot.key.name)
                          .substr(0, 63 - end.size());
+  if (!context.kind.HasDriver()) {
+    // An application id is a label value, which allows more.
+    name = spark::Lower(name);
+    std::ranges::replace_if(name, [](char c) { return c == '_' || c == '.'; }, '-');
+  }
   while (name.ends_with('.') || name.ends_with('-')) name.pop_back();
   return name + end;
 }
@@ -28,13 +36,15 @@ api::Workload NewWorkload(const AttemptContext& context, api::WorkloadRole role,
       .finalizers = {names::kFinalizer}};
   const JobPtr& job = context.attempt.job;
   if (!job) return workload;
-  workload.owned = true;
-  workload.job_uid = job->meta.uid;
+  // Kueue would finish a pod's Workload as soon as the pod is gone, while executors still run.
+  workload.owned = context.kind.HasOperator();
+  if (workload.owned) workload.job_uid = job->meta.uid;
   // An operator may take a Workload with its labels for its own.
   const std::string_view operators =
       context.kind.name_label.substr(0, context.kind.name_label.find('/') + 1);
   for (const std::string& key : context.settings.label_keys_to_copy) {
-    if (key.starts_with(operators) || key.starts_with("spark-kueue/")) continue;
+    if ((!operators.empty() && key.starts_with(operators)) || key.starts_with("spark-kueue/"))
+      continue;
     if (const auto label = job->labels.find(key); label != job->labels.end())
       workload.labels.insert(*label);
   }

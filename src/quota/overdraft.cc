@@ -8,6 +8,7 @@
 #include "quota/driver.h"
 #include "quota/growth.h"
 #include "quota/increments.h"
+#include "quota/loss.h"
 #include "quota/resize.h"
 #include "quota/slices.h"
 
@@ -64,20 +65,27 @@ std::int64_t CountOverdraft(const AttemptContext& context, const Pools& pools) {
   return counts ? std::ssize(pools.uncovered) : 0;
 }
 
-Event RemovalEvent(const AttemptContext& context, const Pools& pools, std::int64_t count) {
+Effects RemoveExecutors(const AttemptContext& context, const Pools& pools,
+                        const std::vector<PodPtr>& pods) {
+  const std::string executors = context.Executors(std::ssize(pods));
   if (pools.leaving.empty()) {
-    return {.reason = "Overdraft",
-            .message =
-                fmt::format("Deleting {} that ran for {} without quota", context.Executors(count),
-                            api::FormatDuration(context.settings.overdraft_deadline)),
-            .warning = true};
+    return Delete(pods, Event{.reason = "Overdraft",
+                              .message = fmt::format(
+                                  "Deleting {} that ran for {} without quota", executors,
+                                  api::FormatDuration(context.settings.overdraft_deadline)),
+                              .warning = true});
   }
   const api::Workload& increment = *pools.leaving.front();
-  return {.reason = "ExecutorsEvicted",
-          .message = fmt::format(
-              "Deleting {}, because Workload {} must give up its quota{}", context.Executors(count),
-              increment.meta.name,
-              increment.Is("Evicted") ? ": " + increment.Find("Evicted")->message : "")};
+  const Loss loss = LossOf(context.snapshot, context.attempt, increment);
+  Effects effects = Delete(
+      pods,
+      Event{.reason = "ExecutorsEvicted",
+            .message = loss.why.empty()
+                           ? fmt::format("Deleting {}, because Workload {} must give up its quota",
+                                         executors, increment.meta.name)
+                           : fmt::format("Deleting {}: {}", executors, loss.why)});
+  for (Action& action : effects.actions) std::get<DeletePod>(action.change).cause = loss.cause;
+  return effects;
 }
 
 Coverage Remove(const AttemptContext& context, Pools& pools) {
@@ -90,7 +98,7 @@ Coverage Remove(const AttemptContext& context, Pools& pools) {
     return {.overdrawn = std::move(staying)};
   }
   if (pools.role == api::Role::kExecutor)
-    return {.effects = Delete(staying, RemovalEvent(context, pools, std::ssize(staying)))};
+    return {.effects = RemoveExecutors(context, pools, staying)};
   if (auto shrinking = ShrinkDriver(context, pools, staying.front()))
     return {.effects = std::move(*shrinking)};
   const api::Pod& driver = *staying.front();
@@ -120,9 +128,11 @@ Effects Release(const AttemptContext& context, Pool& pool, const PodPtr& pod,
   api::PodUpdate update = pod->gated ? *pool.update : api::PodUpdate();
   update.labels[names::kPoolLabel] = pool.name;
   if (!pod->gated && pod->pool.empty()) update.labels[names::kUnplacedLabel] = "true";
-  if (!pod->queued) update.labels[names::kQueuedLabel] = "true";
-  if (pod->job_name.empty())
-    update.labels.emplace(context.kind.name_label, context.snapshot.key.name);
+  if (!pod->queued || pod->job_name.empty()) {
+    api::PodUpdate marks = api::MarksOf(context.snapshot.key, pool.grants.front().workload->queue);
+    update.labels.merge(marks.labels);
+    update.annotations.merge(marks.annotations);
+  }
   return Write(
       ReleasePod{.pod = pod, .update = std::move(update), .keep_topology_gate = pool.topology},
       std::move(event));

@@ -16,6 +16,8 @@ namespace quota {
 enum class Mode : std::uint8_t { kFixed, kReserveMax, kElastic, kDriverOnly };
 
 std::string_view ModeName(Mode mode);
+// The annotation or label that chooses a mode of dynamic allocation.
+const char* ModeKey(Mode mode);
 std::optional<Mode> ParseMode(std::string_view name);
 
 struct PodSetPlan {

@@ -162,11 +162,11 @@ class Builder {
     return std::nullopt;
   }
 
-  // Pools the those to keep first leaves the cheapest over: those that are going anyway, then those
+  // Assigning those to keep first leaves the cheapest over: those that are going anyway, then those
   // not started, then by their deletion cost, then the newest. A StatefulSet loses its highest
   // ordinals.
   void Assign() {
-    const bool by_ordinal = snapshot_.key.kind->recreates_pods;
+    const bool by_ordinal = snapshot_.key.kind->has_ordinals;
     std::ranges::sort(pods_, {}, [by_ordinal](const PodPtr& pod) {
       return std::tuple(pod->meta.terminating, !by_ordinal && pod->phase != api::Phase::kRunning,
                         -std::int64_t{pod->deletion_cost},

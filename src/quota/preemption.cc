@@ -95,11 +95,13 @@ Split Divide(Split split, api::Time now) {
 }
 
 // Once the attempt has begun to stop, or before it has started, there is nothing to spare.
-bool IsUnderWay(const Attempt& attempt) {
+bool IsUnderWay(const AttemptContext& context) {
+  const Attempt& attempt = context.attempt;
+  if (!context.kind.HasDriver()) return !attempt.Released().empty();
   const bool stopping =
       attempt.job && (attempt.job->edits.evicted == attempt.id || attempt.job->suspended);
   return attempt.driver && attempt.driver->Released() && !attempt.driver->meta.terminating &&
-         !stopping;
+         !attempt.driver->failing && !stopping;
 }
 
 Effects Finish(const AttemptContext& context, const Split& split) {
@@ -180,7 +182,7 @@ std::optional<Effects> RunThroughPreemption(const AttemptContext& context) {
     return decided ? &splits.emplace_back(Divide(std::move(*decided), context.now)) : nullptr;
   };
   WorkloadPtr base = attempt.base;
-  if (const Split* spared = base->Leaving() && IsUnderWay(attempt) ? split(base) : nullptr)
+  if (const Split* spared = base->Leaving() && IsUnderWay(context) ? split(base) : nullptr)
     base = spared->kept;
   if (!base->Usable()) return std::nullopt;
   std::vector<WorkloadPtr> increments;

@@ -14,17 +14,20 @@ constexpr api::Duration kWorksAlone = std::chrono::minutes(1);
 bool PodsAreReady(const AttemptContext& context, bool stalled) {
   const api::Workload& base = *context.attempt.base;
   const PodPtr& driver = context.attempt.driver;
-  if (!driver || !driver->Released() || !driver->ready) return false;
+  if (context.kind.HasDriver() && (!driver || !driver->Released() || !driver->ready)) return false;
   // False in a stalemate, so that Kueue's timeout breaks it.
   if (stalled && base.Find(api::Role::kExecutor) != nullptr) return false;
   const std::int32_t threshold =
       api::ParseCount<std::int32_t>(base.Annotation(names::kReadyExecutorsAnnotation)).value_or(0);
   const Report& executors = context.tally;
   // A driver that was created before an edit keeps its old conf.
-  if (executors.ready >= std::min(threshold, driver->asks_for.value_or(threshold))) return true;
+  if (executors.ready >=
+      (driver ? std::min(threshold, driver->asks_for.value_or(threshold)) : threshold))
+    return true;
   // It lacks nothing that it has asked for: its executors have ended, or it has made none yet.
   return executors.ready == executors.wanted &&
-         (base.Is("PodsReady") || context.timers.Reached(driver->ready_since + kWorksAlone));
+         (!driver || base.Is("PodsReady") ||
+          context.timers.Reached(driver->ready_since + kWorksAlone));
 }
 
 }  // namespace

@@ -23,8 +23,25 @@ bool IsUnqueued(const Attempt& attempt) {
 
 Effects LetThrough(const Attempt& attempt) {
   Effects effects;
-  for (const PodPtr& pod : attempt.executors) {
-    if (pod->gated) effects += Write(ReleasePod{.pod = pod});
+  for (const api::Role role : {api::Role::kDriver, api::Role::kExecutor}) {
+    for (const PodPtr& pod : attempt.Pods(role)) {
+      if (pod->gated) effects += Write(ReleasePod{.pod = pod});
+    }
+  }
+  return effects;
+}
+
+// Kueue's own integration queues the job, so we only lift our gates once it has admitted it.
+Effects StandAside(const Attempt& attempt) {
+  Effects effects;
+  if (!attempt.base->Usable()) return effects;
+  for (const api::Role role : {api::Role::kDriver, api::Role::kExecutor}) {
+    const api::PodSet* pod_set = attempt.base->Find(role);
+    const bool topology =
+        pod_set != nullptr && pod_set->assignment && pod_set->assignment->topology;
+    for (const PodPtr& pod : attempt.Pods(role)) {
+      if (pod->gated) effects += Write(ReleasePod{.pod = pod, .keep_topology_gate = topology});
+    }
   }
   return effects;
 }
@@ -110,10 +127,21 @@ Effects ReportOverdraft(const AttemptContext& context, std::int64_t pods) {
 std::pair<Report, Effects> ReconcileAttempt(const AttemptContext& context) {
   const Attempt& attempt = context.attempt;
   Effects effects = FollowJobEdits(context);
+  if (attempt.observed) {
+    Report report = context.tally;
+    if (!attempt.Released().empty()) report.state = State::kObserved;
+    // The start timeout is still ours to keep.
+    if (attempt.job) effects += WatchDriverStart(context);
+    report.why = effects.why;
+    return {std::move(report), std::move(effects += LetThrough(attempt))};
+  }
   if (IsUnqueued(attempt)) return {Report(), std::move(effects += LetThrough(attempt))};
   effects += TidyWorkloads(attempt);
-  if (attempt.base && !attempt.base->Ours())
+  if (attempt.base && !attempt.base->Ours()) {
+    if (!context.kind.operator_may_queue)
+      return {Report{.left_to_kueue = true}, std::move(effects += StandAside(attempt))};
     context.memory.had_operator_base = !context.kind.recreates_pods;
+  }
 
   Report report = context.tally;
   auto [state, of_phase] = RunPhase(context);
@@ -132,7 +160,7 @@ std::pair<Report, Effects> ReconcileAttempt(const AttemptContext& context) {
 Outcome Reconcile(const Snapshot& snapshot, Memory memory, api::Time now) {
   Outcome outcome;
   Effects all;
-  for (const Attempt& attempt : GroupAttempts(snapshot, now)) {
+  for (Attempt& attempt : GroupAttempts(snapshot, now)) {
     AttemptMemory& remembered = outcome.memory[attempt.id] = std::move(memory[attempt.id]);
     Timers timers(std::move(remembered.timers), now);
     auto [report, effects] = ReconcileAttempt({.snapshot = snapshot,
@@ -147,7 +175,8 @@ Outcome Reconcile(const Snapshot& snapshot, Memory memory, api::Time now) {
     remembered.timers = timers.running();
     if (const auto wake = timers.wake())
       outcome.wake = std::min(outcome.wake.value_or(*wake), *wake);
-    outcome.report = Combine(std::move(outcome.report), std::move(report));
+    outcome.report = Combine(std::move(outcome.report), report);
+    outcome.attempts.push_back({std::move(attempt), std::move(report)});
     effects.actions = OneForEachObject(std::move(effects.actions));
     all += std::move(effects);
   }

@@ -18,6 +18,7 @@ struct Outcome {
   std::vector<Event> events;  // What holds now. Each is worth recording when it changes.
   std::optional<api::Time> wake;
   Report report;
+  std::vector<AttemptReport> attempts;  // What it is the sum of.
   std::optional<Demand> demand;  // For Share. None while it neither has nor wants increments.
   Memory memory;
   Questions questions;

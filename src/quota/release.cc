@@ -17,11 +17,18 @@ constexpr std::int64_t kMostReleases = 100;
 constexpr std::int64_t kBatch = 10;
 constexpr api::Duration kTimeToReplace = std::chrono::seconds(3);
 
+std::optional<api::Duration> WriteOffAfter(const AttemptContext& context) {
+  const WorkloadPtr& base = context.attempt.base;
+  if (!base) return context.snapshot.plan ? context.snapshot.plan->write_off_after : std::nullopt;
+  return api::ParseCount<std::int32_t>(base->Annotation(names::kWriteOffAnnotation))
+      .transform(
+          [](std::int32_t seconds) -> api::Duration { return std::chrono::seconds(seconds); });
+}
+
 bool MayBeWrittenOff(const AttemptContext& context, const api::Pod& pod, bool seen_before) {
-  const auto seconds =
-      api::ParseCount<std::int32_t>(context.attempt.base->Annotation(names::kWriteOffAnnotation));
-  if (!seconds || pod.owner_uid.empty()) return false;
-  const api::Time old_at = pod.meta.created + std::chrono::seconds(*seconds);
+  const auto seconds = WriteOffAfter(context);
+  if (!seconds || (pod.owner_uid.empty() && context.kind.HasDriver())) return false;
+  const api::Time old_at = pod.meta.created + *seconds;
   // At first sight it is new, whatever the clocks say.
   return context.timers.Reached(seen_before ? old_at
                                             : std::max(old_at, context.now + kTimeToReplace));
@@ -71,7 +78,8 @@ Releases ReleaseExecutors(const AttemptContext& context, Pools& pools) {
   const auto seen = std::exchange(context.memory.write_off.waiting, std::set<std::string>());
   const PodPtr& driver = context.attempt.driver;
   // Executors that start without their driver give up on it.
-  if (!driver || !driver->Released() || driver->meta.terminating) return {};
+  if (context.kind.HasDriver() && (!driver || !driver->Released() || driver->meta.terminating))
+    return {};
 
   Effects effects;
   std::vector<PodPtr> left;
@@ -102,6 +110,12 @@ Releases ReleaseExecutors(const AttemptContext& context, Pools& pools) {
   return {.effects = std::move(effects),
           .waiting = std::ssize(left),
           .demand = WithReplaced(context, pools, left)};
+}
+
+Effects RenewWaitingExecutors(const AttemptContext& context) {
+  Pools pools = AssignPods(context.snapshot, context.attempt, api::Role::kExecutor);
+  pools.all.clear();
+  return ReleaseExecutors(context, pools).effects;
 }
 
 }  // namespace quota

@@ -19,5 +19,7 @@ struct Releases {
 };
 
 Releases ReleaseExecutors(const AttemptContext& context, Pools& pools);
+// Only the deleting, for a job whose executors exist before its base is admitted.
+Effects RenewWaitingExecutors(const AttemptContext& context);
 
 }  // namespace quota

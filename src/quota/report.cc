@@ -7,10 +7,26 @@
 
 namespace quota {
 
+namespace {
+
+std::optional<api::Time> Since(const Attempt& attempt) {
+  if (const WorkloadPtr& base = attempt.base) {
+    if (base->Is("Admitted")) return base->Find("Admitted")->since;
+    if (base->Is("Evicted")) return base->Find("Evicted")->since;
+    if (!attempt.driver) return base->meta.created;
+  }
+  if (attempt.driver) return attempt.driver->meta.created;
+  return attempt.job ? std::optional(attempt.job->meta.created) : std::nullopt;
+}
+
+}  // namespace
+
 std::string_view StateName(State state) {
   switch (state) {
     case State::kIdle:
       return "idle";
+    case State::kObserved:
+      return "observed";
     case State::kEnding:
       return "ending";
     case State::kWaiting:
@@ -44,6 +60,7 @@ Report Tally(const Attempt& attempt) {
     report.running += pod->Released() ? 1 : 0;
     report.ready += pod->Released() && pod->ready ? 1 : 0;
   }
+  report.since = Since(attempt);
   if (attempt.base) {
     report.queue = attempt.base->queue;
     report.mode = ParseMode(attempt.base->Annotation(names::kModeAnnotation));
@@ -60,6 +77,7 @@ Report Combine(Report total, Report one) {
   total.overdraft += one.overdraft;
   total.held += one.held;
   total.used += one.used;
+  total.left_to_kueue = total.left_to_kueue || one.left_to_kueue;
   return total;
 }
 

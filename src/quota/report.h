@@ -10,7 +10,7 @@
 
 namespace quota {
 
-enum class State : std::uint8_t { kIdle, kEnding, kWaiting, kEvicted, kRunning };
+enum class State : std::uint8_t { kIdle, kObserved, kEnding, kWaiting, kEvicted, kRunning };
 
 std::string_view StateName(State state);
 
@@ -26,6 +26,13 @@ struct Report {
   std::int64_t overdraft = 0;  // Released pods that no quota covers.
   api::Resources held;
   api::Resources used;
+  std::optional<api::Time> since;  // When it began to wait, or was admitted.
+  bool left_to_kueue = false;      // To its own integration for this kind.
+};
+
+struct AttemptReport {
+  Attempt attempt;
+  Report report;
 };
 
 // What can be counted from the attempt's pods and Workloads.

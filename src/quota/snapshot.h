@@ -15,6 +15,11 @@
 
 namespace quota {
 
+struct Preemptor {
+  WorkloadPtr workload;
+  std::int32_t priority = 0;  // Of its job, which an increment's own is not.
+};
+
 // REQUIRES: it shows every write that an earlier Outcome led to.
 struct Snapshot {
   api::JobKey key;
@@ -30,6 +35,7 @@ struct Snapshot {
   std::shared_ptr<const Shares> shares;    // Null until they have been worked out.
   bool can_suspend = false;                // The job's CRD has spec.suspend.
   std::set<std::string> refused;           // The names of the objects whose last write was refused.
+  api::ByName<Preemptor> preemptors;       // Of its Workloads, by uid. Only events depend on them.
 
   // Answers to an Outcome's questions.
   api::SharedShape probed_executor;

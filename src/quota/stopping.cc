@@ -6,6 +6,7 @@
 #include "quota/carry_over.h"
 #include "quota/driver.h"
 #include "quota/growth.h"
+#include "quota/loss.h"
 #include "quota/overdraft.h"
 #include "quota/phases.h"
 
@@ -20,9 +21,10 @@ constexpr api::Duration kExitGrace = 10s;
 // For the caches to show whether a deleted job's pods were orphaned on purpose.
 constexpr api::Duration kOrphanGrace = 2s;
 
-Event StoppedEvent(const api::Workload& base) {
+Event StoppedEvent(const AttemptContext& context) {
+  const api::Workload& base = *context.attempt.base;
   std::string why = base.meta.terminating ? "it was deleted" : "it was deactivated";
-  if (base.Is("Evicted")) why = base.Find("Evicted")->reason + ": " + base.Find("Evicted")->message;
+  if (base.Is("Evicted")) why = LossOf(context.snapshot, context.attempt, base).why;
   return {
       .reason = "Stopped",
       .message = fmt::format("Stopping its pods, because Workload {} must give up its quota: {}",
@@ -60,7 +62,7 @@ api::Workload Unreserved(api::Workload workload, api::Time now) {
 
 Effects StopReleased(const AttemptContext& context) {
   const Attempt& attempt = context.attempt;
-  const Event event = StoppedEvent(*attempt.base);
+  const Event event = StoppedEvent(context);
   if (auto suspension = Suspend(context, event)) return std::move(*suspension);
   std::vector<PodPtr> pods = attempt.Released();
   if (std::erase(pods, attempt.driver) == 0 || attempt.driver->meta.terminating)
@@ -142,7 +144,7 @@ Effects FinishBase(const AttemptContext& context) {
 
 Effects Vacate(const AttemptContext& context) {
   const WorkloadPtr& base = context.attempt.base;
-  Effects effects{.why = StoppedEvent(*base).message};
+  Effects effects{.why = StoppedEvent(context).message};
   effects += ShrinkWithPods(context);
   if (!base->Ours()) return effects;
 

@@ -20,6 +20,7 @@ enum class Timer : std::uint8_t {
   kDriverStarting,
   kEvictingDriver,
   kEvictionShown,
+  kIncomplete,
   kIncrementsLeaving,
   kJobDeleted,
   kMissedEviction,

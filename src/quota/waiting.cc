@@ -13,7 +13,9 @@
 #include "quota/phases.h"
 #include "quota/pod_update.h"
 #include "quota/queue_policy.h"
+#include "quota/release.h"
 #include "quota/slices.h"
+#include "quota/waiting_label.h"
 
 namespace quota {
 namespace {
@@ -83,7 +85,13 @@ std::optional<Effects> ClearFinishedBases(const AttemptContext& context) {
 Effects CreateBase(const AttemptContext& context) {
   const Attempt& attempt = context.attempt;
   if (attempt.orphaned) return ReplaceOrphanedBase(context);
-  if (!attempt.job || attempt.job->meta.terminating || !attempt.driver) return {};
+  if (!attempt.job || attempt.job->meta.terminating ||
+      (!attempt.driver && context.kind.HasDriver()))
+    return {};
+  // It follows within moments, unless the submitter has died or no replica saw it.
+  if (attempt.job->incomplete &&
+      !context.timers.HasLasted(Timer::kIncomplete, std::chrono::seconds(10)))
+    return {.why = "Its conf has not arrived yet"};
   if (context.memory.had_operator_base) return Waiting("The operator has withdrawn its Workload");
   const Plan& plan = *context.snapshot.plan;
   if (!plan.errors.empty()) return CannotQueue(plan.errors.front().message);
@@ -113,6 +121,7 @@ bool IsOutdated(const AttemptContext& context, const api::Workload& base) {
   const bool has_slot = base.Total().Has(names::kDriversResource);
   // The job's queue is where the base is about to be moved, if it is.
   const bool slot_is_wrong =
+      context.kind.HasDriver() &&
       context.queue_config.FindPolicy(base.meta.ns, job->queue) != nullptr &&
       has_slot != TakesDriverSlot(context.queue_config, base.meta.ns, job->queue);
   return slot_is_wrong ||
@@ -182,6 +191,9 @@ Effects Wait(const AttemptContext& context) {
   // Pods may be out already: past the gate in an outage, or left when a base was taken away.
   Effects effects = ShrinkWithPods(context);
   effects += context.attempt.base ? KeepBase(context) : CreateBase(context);
+  if (context.kind.IsPod()) effects += TellSubmitter(context, effects.events);
+  // Nothing else would remove the executors of a driver that has crashed.
+  if (!context.kind.HasDriver()) effects += RenewWaitingExecutors(context);
   return effects;
 }
 

@@ -6,8 +6,12 @@
 
 namespace spark {
 
-Conf::Conf(api::Json entries, std::string_view spark_version, Findings& findings)
-    : version_text_(spark_version), version_(ParseVersion(version_text_)), findings_(&findings) {
+Conf::Conf(api::Json entries, std::string_view spark_version, Findings& findings,
+           std::string_view field)
+    : field_(field),
+      version_text_(spark_version),
+      version_(ParseVersion(version_text_)),
+      findings_(&findings) {
   entries_.reserve(entries.Size());
   for (const auto& [key, value] : entries.Members()) {
     if (value.type() == api::Json::Type::kString) {
@@ -19,6 +23,21 @@ Conf::Conf(api::Json entries, std::string_view spark_version, Findings& findings
     }
   }
   std::ranges::stable_sort(entries_, {}, &Entry::first);
+}
+
+void Conf::Set(std::string_view key, std::string_view value, std::string field) {
+  const auto keep = [this](std::string_view text) -> std::string_view {
+    return *texts_.emplace_back(std::make_shared<const std::string>(text));
+  };
+  const Entry entry(keep(key), keep(value));
+  Erase(entry.first);
+  entries_.insert(std::ranges::lower_bound(entries_, entry.first, {}, &Entry::first), entry);
+  fields_.insert_or_assign(std::string(entry.first), std::move(field));
+}
+
+void Conf::Erase(std::string_view key) {
+  const auto found = std::ranges::equal_range(entries_, key, {}, &Entry::first);
+  entries_.erase(found.begin(), found.end());
 }
 
 Conf Conf::ReportingTo(Findings& findings) const {
@@ -51,7 +70,7 @@ std::optional<std::string> Conf::Expanded(std::string_view key) const {
     const auto value = Text(std::string_view(text).substr(open + 2, close - open - 2));
     if (!value || references == kMaxReferences) {
       Refuse(key,
-             "a reference can be followed only to another key of sparkConf, and not in a circle",
+             "a reference can be followed only to another key of the conf, and not in a circle",
              "write the value itself");
       return std::nullopt;
     }
@@ -142,19 +161,31 @@ std::optional<std::int64_t> Conf::Seconds(std::string_view key, std::int64_t lea
   return std::nullopt;
 }
 
+std::string Conf::Source(std::string_view key) const {
+  const auto field = fields_.find(key);
+  return OneLine(field == fields_.end() ? key : field->second);
+}
+
+std::string Conf::Place(std::string_view key) const {
+  if (field_.empty() || fields_.contains(key)) return Source(key);
+  return fmt::format("{}[{}]", field_, OneLine(key));
+}
+
+std::string Conf::InMap() const { return field_.empty() ? "" : fmt::format(" in {}", field_); }
+
 std::string Conf::Describe(std::string_view key) const {
   const auto text = Text(key);
-  return fmt::format("spec.sparkConf[{}] is {}", OneLine(key), text ? Shown(*text) : "not set");
+  return fmt::format("{} is {}", Place(key), text ? Shown(*text) : "not set");
 }
 
 void Conf::Refuse(std::string_view key, std::string_view fault, std::string_view fix) const {
-  findings_->Refuse(key, fmt::format("{}, but {}; {}", Describe(key), fault, fix));
+  findings_->Refuse(Source(key), fmt::format("{}, but {}; {}", Describe(key), fault, fix));
 }
 
 void Conf::RefusePair(std::string_view key, std::string_view other, std::string_view fault,
                       std::string_view fix) const {
   findings_->Refuse(
-      fmt::format("{}, {}", key, other),
+      fmt::format("{}, {}", Source(key), Source(other)),
       fmt::format("{} and {}, but {}; {}", Describe(key), Describe(other), fault, fix));
 }
 

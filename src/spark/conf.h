@@ -1,8 +1,9 @@
-// spec.sparkConf, read as Spark reads it.
+// A job's conf, read as Spark reads it.
 #pragma once
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -23,7 +24,13 @@ class Conf {
   using Entry = std::pair<std::string_view, std::string_view>;
   static constexpr std::int32_t kAny = std::numeric_limits<std::int32_t>::min();
 
-  Conf(api::Json entries, std::string_view spark_version, Findings& findings);
+  // `field` is the map that holds the entries in the job. It is empty for spark-submit's own.
+  Conf(api::Json entries, std::string_view spark_version, Findings& findings,
+       std::string_view field = "spec.sparkConf");
+
+  // For a key that an operator passes from another `field` of the job, or leaves out.
+  void Set(std::string_view key, std::string_view value, std::string field);
+  void Erase(std::string_view key);
 
   // The same conf, with its faults sent elsewhere.
   [[nodiscard]] Conf ReportingTo(Findings& findings) const;
@@ -47,6 +54,12 @@ class Conf {
                                                  std::int64_t least = 0) const;
   [[nodiscard]] std::optional<std::int64_t> Seconds(std::string_view key, std::int64_t least) const;
 
+  // Where the user sets the key: `spec.sparkConf[key]`, or the field that Set named.
+  [[nodiscard]] std::string Place(std::string_view key) const;
+  // The same, but the bare key if it is an entry like any other.
+  [[nodiscard]] std::string Source(std::string_view key) const;
+  // " in spec.sparkConf", or nothing.
+  [[nodiscard]] std::string InMap() const;
   // `spec.sparkConf[key] is "value"`, or `spec.sparkConf[key] is not set`.
   [[nodiscard]] std::string Describe(std::string_view key) const;
   // "<Describe(key)>, but <fault>; <fix>".
@@ -57,6 +70,9 @@ class Conf {
 
  private:
   std::vector<Entry> entries_;
+  std::vector<std::shared_ptr<const std::string>> texts_;  // What Set added to them.
+  api::StringMap fields_;                                  // By key.
+  std::string_view field_;
   std::string_view version_text_;
   Version version_;
   Findings* findings_;

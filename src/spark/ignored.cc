@@ -38,8 +38,8 @@ std::string Advice(std::string_view key) {
 void WarnOfIgnoredKeys(const Conf& conf, bool executor_pods) {
   for (const auto& [key, value] : conf.Under("")) {
     if (const std::string advice = Advice(key); !advice.empty()) {
-      conf.findings().Warn(fmt::format("Spark ignores the key {} in spec.sparkConf; {}",
-                                       Shown(key.substr(0, key.find('='))), advice));
+      conf.findings().Warn(fmt::format("Spark ignores the key {}{}; {}",
+                                       Shown(key.substr(0, key.find('='))), conf.InMap(), advice));
     }
   }
   constexpr char kServiceKey[] = "spark.shuffle.service.enabled";

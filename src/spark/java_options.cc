@@ -15,7 +15,7 @@ std::string_view OptionAt(std::string_view options, std::size_t at) {
 void Refuse(const Conf& conf, const std::string& key, std::string_view option,
             std::string_view fault, std::string_view fix) {
   conf.findings().Refuse(
-      key, fmt::format("spec.sparkConf[{}] has {}, but {}; {}", key, Shown(option), fault, fix));
+      key, fmt::format("{} has {}, but {}; {}", conf.Place(key), Shown(option), fault, fix));
 }
 
 // The last option that starts so, which is the one that the JVM obeys. Empty if there is none.

@@ -57,7 +57,7 @@ Factor OverheadFactor(const Conf& conf, Role role, Language language) {
                                                   : Factor{0.4, "the default for R"};
   if (const auto shared = conf.Double(kSharedFactorKey)) {
     if (*shared >= 0) {
-      factor = {*shared, kSharedFactorKey};
+      factor = {*shared, conf.Source(kSharedFactorKey)};
     } else {
       conf.Refuse(kSharedFactorKey, "Spark wants 0 or more", R"(write a factor such as "0.25")");
     }
@@ -87,7 +87,7 @@ Term Overhead(const Conf& conf, Role role, Language language, std::int64_t heap)
   if (!conf.Has(key)) key.insert(std::string_view("spark.").size(), "yarn.");
   if (const auto given =
           conf.Size(key, SizeUnit::kMebibytes, role == Role::kDriver ? kAnySign : 0)) {
-    if (heap + *given > 0) return Mebibytes("overhead", *given, key);
+    if (heap + *given > 0) return Mebibytes("overhead", *given, conf.Source(key));
     conf.Refuse(key, "that leaves the pod no memory", R"(write a size such as "512m")");
   }
   // In doubles, as Spark does: 5800 x 0.29 is 1681.
@@ -118,13 +118,19 @@ std::optional<Term> OffHeap(const Conf& conf) {
 
 }  // namespace
 
+Language LanguageOfFile(std::string_view name) {
+  if (name.ends_with(".py") || name == "pyspark-shell") return Language::kPython;
+  const bool r = name.ends_with(".R") || name.ends_with(".r") || name == "sparkr-shell";
+  return r ? Language::kR : Language::kJvm;
+}
+
 std::vector<Term> MemoryTerms(const Conf& conf, Role role, Language language) {
   const std::string heap_key = Key(role, "memory");
   const auto heap = conf.Size(heap_key, SizeUnit::kMebibytes, 1);
   if (heap) WarnOfUnusableHeap(conf, role, heap_key, *heap);
   std::vector<Term> terms;
   terms.push_back(Mebibytes("heap", heap.value_or(kDefaultHeap),
-                            heap ? heap_key : "the default of " + heap_key));
+                            heap ? conf.Source(heap_key) : "the default of " + heap_key));
   terms.push_back(Overhead(conf, role, language, heap.value_or(kDefaultHeap)));
   if (role == Role::kDriver) return terms;
 

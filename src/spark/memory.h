@@ -16,6 +16,9 @@ inline constexpr std::int64_t kSmallestHeapMib = 450;
 
 enum class Language : std::uint8_t { kJvm, kPython, kR };
 
+// By the name of the main file, as spark-submit tells it.
+Language LanguageOfFile(std::string_view name);
+
 // One part of a pod's request, and the setting behind it.
 struct Term {
   std::string resource;

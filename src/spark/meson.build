@@ -12,6 +12,7 @@ spark_sources = files(
   'pod_template.cc',
   'pods.cc',
   'probe.cc',
+  'properties.cc',
   'schema.cc',
   'standalone.cc',
   'start_up.cc',

@@ -135,9 +135,8 @@ bool Resembles(std::string_view text, std::string_view known) {
 void WarnOfNearMisses(const Conf& conf) {
   for (const auto& [key, value] : conf.Under("")) {
     if (const std::string meant = KeyMeant(key); !meant.empty() && !key.contains('=')) {
-      conf.findings().Warn(
-          fmt::format("Spark ignores the key {} in spec.sparkConf; did you mean {}?", Shown(key),
-                      OneLine(meant)));
+      conf.findings().Warn(fmt::format("Spark ignores the key {}{}; did you mean {}?", Shown(key),
+                                       conf.InMap(), OneLine(meant)));
     }
   }
 }

@@ -170,9 +170,13 @@ bool IsLabelKey(std::string_view text) {
   return !text.empty() && IsLabelValue(text);
 }
 
+std::string PodTemplate::SpecPath(std::string_view member) const {
+  if (!typed) return fmt::format("{}.spec.{}", path, member);
+  return fmt::format("{}.{}", path, member == "containers" ? "sidecars" : member);
+}
+
 std::string PodTemplate::ContainerPath(std::string_view name, bool init) const {
-  return fmt::format("{}.spec.{}[{}]", path, init ? "initContainers" : "containers",
-                     OneLine(name, 63));
+  return fmt::format("{}[{}]", SpecPath(init ? "initContainers" : "containers"), OneLine(name, 63));
 }
 
 api::PodShape ReadTemplate(const PodTemplate& pod, Findings& findings) {
@@ -183,8 +187,8 @@ api::PodShape ReadTemplate(const PodTemplate& pod, Findings& findings) {
                               pod.path + ".spec.overhead", findings);
   for (const bool init : {false, true}) {
     const char* list = init ? "initContainers" : "containers";
-    if (!CheckCollection(spec[list], Json::Type::kArray, kMaxContainers,
-                         fmt::format("{}.spec.{}", pod.path, list), findings)) {
+    if (!CheckCollection(spec[list], Json::Type::kArray, kMaxContainers, pod.SpecPath(list),
+                         findings)) {
       readable = false;
       continue;
     }
@@ -223,7 +227,7 @@ void CheckShape(const api::PodShape& shape, const PodTemplate& pod, Findings& fi
   for (const auto& [key, value] : shape.node_selector) {
     if (IsLabelKey(key) && IsLabelValue(value)) continue;
     findings.Refuse(
-        fmt::format("{}.spec.nodeSelector[{}]", pod.path, key),
+        fmt::format("{}[{}]", pod.SpecPath("nodeSelector"), key),
         fmt::format("the node selector {}: {}, from {} or sparkConf, is no valid label; correct it",
                     Shown(key), Shown(value), pod.path));
   }

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "api/pod_shape.h"
 #include "spark/findings.h"
@@ -13,9 +14,13 @@ inline constexpr std::size_t kMaxContainers = 64;
 inline constexpr std::size_t kMaxResources = 64;
 
 struct PodTemplate {
-  api::Json json;    // Null if there is none.
-  std::string path;  // "spec.executorSpec.podTemplateSpec".
+  api::Json json;                          // Null if there is none.
+  std::string path;                        // "spec.executorSpec.podTemplateSpec".
+  std::vector<std::string> later_volumes;  // Those that an operator's webhook adds.
+  bool typed = false;  // Made from a job's own fields, of which `sidecars` are its containers.
 
+  // "<path>.spec.<member>".
+  [[nodiscard]] std::string SpecPath(std::string_view member) const;
   // "<path>.spec.containers[main]".
   [[nodiscard]] std::string ContainerPath(std::string_view name, bool init = false) const;
 };

@@ -46,7 +46,8 @@ std::vector<Mark> ReadMarks(const PodTemplate& pod, std::string_view part, const
   }
   if (!prefix.empty()) {
     for (const auto& [key, value] : conf.Under(prefix)) {
-      by_key[key.substr(prefix.size())] = {key.substr(prefix.size()), value, OneLine(key), true};
+      by_key[key.substr(prefix.size())] = {key.substr(prefix.size()), value, conf.Source(key),
+                                           true};
     }
   }
   std::vector<Mark> marks;
@@ -152,30 +153,21 @@ std::optional<std::int64_t> ReadCpu(const Conf& conf, const std::string& key) {
   return std::nullopt;
 }
 
-void SetRequest(const Conf& conf, const std::string& key, std::string_view resource,
-                std::int64_t amount, FuturePod& pod) {
-  api::Container& main = pod.shape.containers[pod.main];
-  if (main.requests.Has(resource) && main.requests[resource] != amount) {
-    conf.findings().Warn(
-        fmt::format("{} requests {} {}, but Spark replaces that with {}; set {} instead",
-                    pod.from.ContainerPath(main.name), resource,
-                    api::FormatAmount(resource, main.requests[resource]),
-                    api::FormatAmount(resource, amount), key));
-  }
-  main.requests.Set(resource, amount);
-}
+enum class Side : std::uint8_t { kRequest, kLimit };
 
-void SetLimit(const Conf& conf, const std::string& key, std::string_view resource,
-              std::int64_t amount, FuturePod& pod) {
+void SetAmount(const Conf& conf, const std::string& key, Side side, std::string_view resource,
+               std::int64_t amount, FuturePod& pod) {
   api::Container& main = pod.shape.containers[pod.main];
-  if (main.limits.Has(resource) && main.limits[resource] != amount) {
-    conf.findings().Warn(
-        fmt::format("{} limits {} to {}, but Spark replaces that with {}; set {} instead",
-                    pod.from.ContainerPath(main.name), resource,
-                    api::FormatAmount(resource, main.limits[resource]),
-                    api::FormatAmount(resource, amount), key));
+  api::Resources& amounts = side == Side::kRequest ? main.requests : main.limits;
+  if (amounts.Has(resource) && amounts[resource] != amount) {
+    const std::string given = api::FormatAmount(resource, amounts[resource]);
+    conf.findings().Warn(fmt::format(
+        "{} {}, but Spark replaces that with {}; set {} instead", pod.from.ContainerPath(main.name),
+        side == Side::kRequest ? fmt::format("requests {} {}", resource, given)
+                               : fmt::format("limits {} to {}", resource, given),
+        api::FormatAmount(resource, amount), conf.Source(key)));
   }
-  main.limits.Set(resource, amount);
+  amounts.Set(resource, amount);
 }
 
 // Returns spark.<role>.cores, or nothing if that is refused.
@@ -192,7 +184,7 @@ std::optional<std::int32_t> SizeCpu(const Conf& conf, std::string_view role, Fut
   const std::string& key = request ? request_key : cores_key;
   const std::int64_t cpu = request.value_or(std::int64_t{*cores} * 1000);
   api::Container& main = pod.shape.containers[pod.main];
-  if (limit) SetLimit(conf, limit_key, api::kCpu, *limit, pod);
+  if (limit) SetAmount(conf, limit_key, Side::kLimit, api::kCpu, *limit, pod);
   if (main.limits.Has(api::kCpu) && main.limits[api::kCpu] < cpu) {
     const std::string fault =
         fmt::format("Kubernetes refuses a pod that requests {} CPU with a limit of {}",
@@ -209,8 +201,9 @@ std::optional<std::int32_t> SizeCpu(const Conf& conf, std::string_view role, Fut
     }
     main.limits.Erase(api::kCpu);  // Said once is enough.
   }
-  SetRequest(conf, key, api::kCpu, cpu, pod);
-  pod.terms.push_back({api::kCpu, "", cpu, conf.Has(key) ? key : "the default of " + key});
+  SetAmount(conf, key, Side::kRequest, api::kCpu, cpu, pod);
+  pod.terms.push_back(
+      {api::kCpu, "", cpu, conf.Has(key) ? conf.Source(key) : "the default of " + key});
   return cores;
 }
 
@@ -221,8 +214,8 @@ void SizeMemory(const Conf& conf, Role role, Language language, FuturePod& pod) 
     pod.terms.push_back(std::move(term));
   }
   const std::string key = role == Role::kDriver ? "spark.driver.memory" : "spark.executor.memory";
-  SetRequest(conf, key, api::kMemory, bytes, pod);
-  SetLimit(conf, key, api::kMemory, bytes, pod);
+  SetAmount(conf, key, Side::kRequest, api::kMemory, bytes, pod);
+  SetAmount(conf, key, Side::kLimit, api::kMemory, bytes, pod);
 }
 
 // Spark sets only the limit. The API server copies it to the request, so the shape does too.
@@ -261,17 +254,6 @@ void AddDevices(const Conf& conf, std::string_view role, const std::vector<Devic
   }
 }
 
-// The API server does this to every pod.
-void DefaultRequests(api::PodShape& shape) {
-  for (auto* containers : {&shape.containers, &shape.init_containers}) {
-    for (api::Container& container : *containers) {
-      for (const auto& [name, limit] : container.limits) {
-        if (!container.requests.Has(name)) container.requests.Set(name, limit);
-      }
-    }
-  }
-}
-
 void Finish(FuturePod& pod, Findings& findings) {
   for (const Mark& mark : pod.annotations) {
     if (mark.key.starts_with(names::kTopologyPrefix))
@@ -289,6 +271,16 @@ void Finish(FuturePod& pod, Findings& findings) {
 std::string Mark::Filled(std::string_view id) const {
   if (!from_conf) return std::string(value);
   return Replaced(Replaced(std::string(value), "{{APP_ID}}", id), "{{EXECUTOR_ID}}", id);
+}
+
+void DefaultRequests(api::PodShape& shape) {
+  for (auto* containers : {&shape.containers, &shape.init_containers}) {
+    for (api::Container& container : *containers) {
+      for (const auto& [name, limit] : container.limits) {
+        if (!container.requests.Has(name)) container.requests.Set(name, limit);
+      }
+    }
+  }
 }
 
 FuturePod ApplicationPod(PodTemplate from, Language language, const Conf& conf, Role role) {
@@ -320,6 +312,7 @@ FuturePod ApplicationPod(PodTemplate from, Language language, const Conf& conf, 
   }
   CheckJavaOptions(conf, role);
   pod.added_volumes = ReadVolumes(conf, name);
+  pod.added_volumes.insert(pod.from.later_volumes.begin(), pod.from.later_volumes.end());
   pod.has_plugins = conf.Has(prefix + "pod.featureSteps");
   Finish(pod, conf.findings());
   return pod;

@@ -47,6 +47,9 @@ FuturePod ApplicationPod(PodTemplate from, Language language, const Conf& conf, 
 FuturePod StandalonePod(PodTemplate from, std::string_view name, api::Json claim_templates,
                         const Conf& conf);
 
+// As the API server does to every pod: a limit stands in for a missing request.
+void DefaultRequests(api::PodShape& shape);
+
 // Whether the pod has a template, and a dry run that finds it invalid proves the real pod so.
 bool IsWorthADryRun(const FuturePod& pod);
 

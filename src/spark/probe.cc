@@ -41,14 +41,15 @@ json Metadata(Json object, const api::JobKind& kind, Role role, const Conf& conf
   json labels = Marks(pod.labels);
   labels[names::kRoleLabel] = kind.RoleName(role);
   if (IsLabelValue(conf.version_text())) labels["spark-version"] = conf.version_text();
-  labels[kind.name_label] = name;
+  labels[kind.name_label] = kind.IsPod() ? "true" : name;
   for (const auto& [key, value] : added) labels[key] = value;
   if (!kind.recreates_pods) {
     labels[names::kAppIdLabel] = "probe";
     if (role == Role::kExecutor) labels["spark-exec-resourceprofile-id"] = "0";
   }
   json metadata = {
-      {"generateName", fmt::format("{}-{}-", name.empty() ? "spark" : name, kind.RoleName(role))},
+      {"generateName",
+       fmt::format("{}-{}-", name.empty() || kind.IsPod() ? "spark" : name, kind.RoleName(role))},
       {"labels", std::move(labels)}};
   SetUnlessEmpty(metadata, "namespace", object["metadata"]["namespace"].Text());
   if (!pod.annotations.empty()) metadata["annotations"] = Marks(pod.annotations);

@@ -7,16 +7,6 @@ namespace spark::schema {
 namespace {
 
 using Type = Schema::Type;
-using Names = std::pair<Type, std::string_view>;
-
-// `fields`, and plain ones of each type, whose names have spaces between them.
-std::vector<Schema> With(std::vector<Schema> fields, std::initializer_list<Names> plain) {
-  for (const auto& [type, names] : plain) {
-    for (const auto name : std::views::split(names, ' '))
-      fields.push_back({std::string_view(name), type});
-  }
-  return fields;
-}
 
 Schema Items(std::string_view name, std::vector<Schema> fields) {
   return List(name, {Struct("*", std::move(fields))});
@@ -71,9 +61,8 @@ std::vector<Schema> Volume() {
 
 std::vector<Schema> PodSpec() {
   return With(
-      {Items("containers", Container()), Items("initContainers", Container()),
-       Items("volumes", Volume()), Resources(), Strings("nodeSelector"),
-       Items("imagePullSecrets", {{"name"}}),
+      {Containers("containers"), Containers("initContainers"), Items("volumes", Volume()),
+       Resources(), Strings("nodeSelector"), Items("imagePullSecrets", {{"name"}}),
        Items("tolerations",
              With({Integer("tolerationSeconds")}, {{Type::kString, "key operator value effect"}}))},
       {{Type::kString,
@@ -110,6 +99,22 @@ Schema Required(Schema schema) {
   schema.required = true;
   return schema;
 }
+
+std::vector<Schema> With(std::vector<Schema> fields, std::initializer_list<Names> plain) {
+  for (const auto& [type, names] : plain) {
+    for (const auto name : std::views::split(names, ' '))
+      fields.push_back({std::string_view(name), type});
+  }
+  return fields;
+}
+
+Schema Object(Schema spec) {
+  const Schema metadata =
+      Map("metadata", {{"name"}, {"namespace"}, Strings("labels"), Strings("annotations")});
+  return Struct("", {{"apiVersion"}, {"kind"}, Required(metadata), std::move(spec), Map("status")});
+}
+
+Schema Containers(std::string_view name) { return Items(name, Container()); }
 
 Schema PodTemplateSpec(std::string_view name) {
   return Struct(name, {Map("metadata", {Strings("labels"), Strings("annotations")}),

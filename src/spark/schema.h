@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace spark {
@@ -30,6 +31,13 @@ Schema Integer(std::string_view name);
 Schema Enum(std::string_view name, std::vector<std::string_view> values);
 Schema Required(Schema schema);
 
+using Names = std::pair<Schema::Type, std::string_view>;
+// `fields`, and plain ones of each type, whose names have spaces between them.
+std::vector<Schema> With(std::vector<Schema> fields, std::initializer_list<Names> plain);
+
+// A whole object with this spec.
+Schema Object(Schema spec);
+Schema Containers(std::string_view name);
 // Kubernetes' PodTemplateSpec, down to its containers, mounts and volumes.
 Schema PodTemplateSpec(std::string_view name);
 

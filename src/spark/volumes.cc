@@ -56,18 +56,17 @@ void CheckSecretReferences(const Conf& conf, std::string_view role) {
     if (std::ranges::count(value, ':') == 1 && IsDnsSubdomain(value.substr(0, value.find(':'))))
       continue;
     // The value is left out: it may be the secret itself.
-    conf.findings().Refuse(
-        key, fmt::format("spec.sparkConf[{}] does not name a Secret and one of its keys; write "
-                         R"("<name>:<key>")",
-                         OneLine(key)));
+    conf.findings().Refuse(key, fmt::format("{} does not name a Secret and one of its keys; write "
+                                            R"("<name>:<key>")",
+                                            conf.Place(key)));
   }
 }
 
 void RefuseName(const Conf& conf, std::string_view key, std::string_view name) {
-  conf.findings().Refuse(
-      key, fmt::format("spec.sparkConf[{}] makes a volume named {}, which Kubernetes refuses; use "
-                       "up to 63 lower-case letters, digits and dashes",
-                       OneLine(key), Shown(name)));
+  conf.findings().Refuse(key,
+                         fmt::format("{} makes a volume named {}, which Kubernetes refuses; use "
+                                     "up to 63 lower-case letters, digits and dashes",
+                                     conf.Place(key), Shown(name)));
 }
 
 }  // namespace
@@ -88,10 +87,10 @@ std::set<std::string, std::less<>> ReadVolumes(const Conf& conf, std::string_vie
     const auto* const type = std::ranges::find(kTypes, type_name, &VolumeType::name);
     if (type == std::ranges::end(kTypes)) {
       conf.findings().Refuse(
-          key, fmt::format("spec.sparkConf[{}] is set, but Spark has no volume type {}; use "
+          key, fmt::format("{} is set, but Spark has no volume type {}; use "
                            "emptyDir, hostPath, nfs or persistentVolumeClaim, or put the volume "
                            "in the pod template",
-                           OneLine(key), Shown(type_name)));
+                           conf.Place(key), Shown(type_name)));
       continue;
     }
     if (!IsDnsLabel(name)) RefuseName(conf, key, name);

@@ -121,7 +121,7 @@ Crd DecodeCrd(const api::JobKind& kind, api::Json object) {
   const std::vector<api::Json> versions = object["spec"]["versions"].Items();
   for (std::size_t position = 0; position < versions.size(); ++position) {
     const api::Json version = versions[position];
-    if (version["name"].Text() == "v1") {
+    if (kind.api_path.ends_with("/" + version["name"].String())) {
       crd.has_suspend = static_cast<bool>(Schema(version, "spec")["properties"]["suspend"]);
       crd.keeps_fields = KeepsFields(version);
     }

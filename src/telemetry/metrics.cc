@@ -72,6 +72,11 @@ Counter::Counter(const char* name, const char* help) noexcept
 
 void Counter::Add(const Labels& labels, double amount) const { With(labels).Add(amount); }
 
+void Counter::Remove(const Labels& labels) const {
+  auto& family = FamilyOf<prometheus::Counter>(family_);
+  family.Remove(&family.Add(labels));
+}
+
 Counter::Series Counter::With(const Labels& labels) const {
   return Series(FamilyOf<prometheus::Counter>(family_).Add(labels));
 }
@@ -99,6 +104,11 @@ Histogram::Histogram(const char* name, const char* help, double smallest, double
 
 void Histogram::Observe(const Labels& labels, double seconds) const {
   With(labels).Observe(seconds);
+}
+
+void Histogram::Remove(const Labels& labels) const {
+  auto& family = FamilyOf<prometheus::Histogram>(family_);
+  family.Remove(&family.Add(labels, Buckets(smallest_, largest_)));
 }
 
 Histogram::Series Histogram::With(const Labels& labels) const {

@@ -19,6 +19,8 @@ class Counter {
  public:
   Counter(const char* name, const char* help) noexcept;
   void Add(const Labels& labels = {}, double amount = 1) const;
+  // REQUIRES: no other thread uses that series, and there is no Series of it.
+  void Remove(const Labels& labels) const;
 
   // One set of labels, looked up once, for a hot path.
   class Series {
@@ -50,6 +52,7 @@ class Histogram {
  public:
   Histogram(const char* name, const char* help, double smallest, double largest) noexcept;
   void Observe(const Labels& labels, double seconds) const;
+  void Remove(const Labels& labels) const;  // As a counter's.
 
   // One set of labels, looked up once, for a hot path.
   class Series {

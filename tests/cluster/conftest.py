@@ -7,6 +7,7 @@ import pytest
 from harness import Cluster, Space
 from harness.by_hand import Hand
 from harness.files import BINARY
+from harness.kubeflow import Operator
 
 FAILED = pytest.StashKey[bool]()
 SPACES = pytest.StashKey[list]()
@@ -15,6 +16,13 @@ SPACES = pytest.StashKey[list]()
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=4, help="how often the fault run kills spark-kueue (at least 2)")
     parser.addoption("--seed", type=int, default=1, help="the seed of the fault run")
+    parser.addoption("--long", action="store_true", help="run the tests that are marked long, too")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("long"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -76,6 +84,13 @@ def new_space(request, private_cluster):
 def ns(cluster, new_space):
     """This test's namespace."""
     return new_space(cluster)
+
+
+@pytest.fixture(scope="module")
+def kubeflow(cluster):
+    """Kubeflow's operator, installed beside the running spark-kueue for the tests of one file."""
+    with Operator(cluster) as operator:
+        yield operator
 
 
 @pytest.fixture

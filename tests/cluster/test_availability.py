@@ -1,6 +1,7 @@
 """Certificates, the Lease and restarts, with several replicas behind a stand-in for the Service."""
 
 import contextlib
+import re
 import signal
 import threading
 from datetime import timedelta
@@ -101,12 +102,12 @@ def test_a_blanked_bundle_and_a_dropped_token_are_repaired(ns, api, product):
 
     def undo(client):
         del client["caBundle"]
-        client["url"] = client["url"].removesuffix(f"/validate-resize/{data['token']}")
+        client["url"] = re.sub(f"/[a-z-]+/{data['token']}", "", client["url"])
 
     edit_hooks(api, undo)
     wait_equal(lambda: bundles(api), {data["ca.crt"]})
     assert [hook["name"] for hook in hooks(api) if data["token"] in hook["clientConfig"]["url"]] == [
-        "resize.admission.spark-kueue"
+        f"{hook}.admission.spark-kueue" for hook in ("conf", "placement", "resize")
     ]
     assert secret_data(api) == data
     wait_admitting(ns)

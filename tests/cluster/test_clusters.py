@@ -5,6 +5,7 @@ import re
 import pytest
 from harness import application, spark_cluster, stays, wait_equal, wait_for
 from harness.files import UPSTREAM, read_yaml
+from harness.https import connect, read_response, request, review, secret_data, trusting
 from harness.objects import (
     PART,
     QUEUE,
@@ -317,6 +318,26 @@ def test_more_cores_than_the_cluster_has_at_its_maximum_draw_a_warning(ns, stand
 def test_an_unknown_master_or_an_unqueued_application_is_never_refused(ns, api, standalone, options):
     ns.create(client(executor_cores=64, **options), dry_run=True)
     assert not any("worker" in warning for warning in api.warnings)
+
+
+def test_the_size_of_a_cluster_is_told_neither_to_another_namespace_nor_to_a_pod_that_calls_us(
+    ns, new_space, api, product, standalone
+):
+    manifest = client(f"spark://spark-master-svc.{ns.name}:7077", executor_cores=64)
+    assert "2 cores" in ns.refusal(manifest)
+    new_space().create(manifest, dry_run=True)
+    assert not any("worker" in warning for warning in api.warnings)
+
+    marked = ns.create(client(executor_cores=1), dry_run=True)
+    forged = review(merged(marked, {"spec": {"sparkConf": {"spark.executor.cores": "64"}}}))
+    for path, told in (
+        ("/validate-job", False),
+        ("/validate-placement", False),
+        (f"/validate-placement/{secret_data(api)['token']}", True),
+    ):
+        with connect(product, trusting(api)) as connection:
+            connection.sendall(request(path, forged))
+            assert (b"2 cores" in read_response(connection)[1]) == told, path
 
 
 # Operator 1.1.

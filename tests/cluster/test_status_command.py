@@ -5,6 +5,7 @@ import os
 from admin_tools import in_background, json_lines, kubeconfig_of, run, spark_kueue, wait_for_text
 from harness import application, elastic, spark_cluster, wait_equal, wait_for
 from harness.files import BINARY
+from harness.objects import age, condition
 
 
 def status(ns, *arguments, **options):
@@ -17,7 +18,8 @@ def rows(ns, *arguments, **options):
 
 def test_says_what_each_job_wants_holds_and_waits_for(ns):
     queue = ns.queue(cpu=4)
-    ns.submit(elastic("etl", executors=5)).wait_running(3, gated=2)
+    etl = ns.submit(elastic("etl", executors=5)).wait_running(3, gated=2)
+    admitted = condition(etl.base(), "Admitted")["lastTransitionTime"]
     ns.submit(application("report", 1)).wait_pending()
     ns.submit(spark_cluster("standalone", queue="nowhere")).wait_base()
     ns.submit(application("free", 1, queue=None)).wait_running(1)
@@ -28,15 +30,22 @@ def test_says_what_each_job_wants_holds_and_waits_for(ns):
     held = {"cpu": "4", "memory": "5632Mi"}
     assert {**found["etl"], "why": ""} == {
         "kind": "SparkApplication",
+        "group": "spark.apache.org",
         "namespace": ns.name,
         "name": "etl",
         "queue": "batch",
         "mode": "elastic",
         "state": "running",
-        "executors": {"wanted": 5, "granted": 3, "running": 3, "ready": 3},
+        "executors": {"wanted": 5, "granted": 3, "running": 3, "ready": 3, "planned": 1},
         "held": held,
         "used": held,
         "overdraftPods": 0,
+        "since": admitted,
+        "priority": 0,
+        "position": None,
+        "blocked": False,
+        "outcome": "",
+        "reason": "2 of its executors wait for quota",
         "why": "",
     }
     assert (found["report"]["state"], found["report"]["held"]) == ("waiting", {})
@@ -45,12 +54,14 @@ def test_says_what_each_job_wants_holds_and_waits_for(ns):
     assert (found["free"]["state"], found["free"]["executors"]["ready"]) == ("unqueued", 1)
 
     heading, line = status(ns, "etl").stdout.splitlines()
-    assert " ".join(heading.split()) == "NAME QUEUE MODE STATE WANTED GRANTED READY USED/HELD WHY"
+    assert (
+        " ".join(heading.split()) == "NAME QUEUE MODE STATE WANTED GRANTED READY USED/HELD PRIORITY POSITION SINCE WHY"
+    )
     assert " ".join(line.split()).startswith("etl batch elastic running 5 3 3 cpu 4/4, memory 5632Mi/5632Mi")
     assert f"{ns.name} sparkcluster/standalone" in " ".join(status(ns, "-A").stdout.split())
 
 
-def test_a_tenant_sees_the_same_as_an_admin(ns):
+def test_a_tenant_sees_the_same_as_an_admin_but_for_other_namespaces(ns):
     ns.queue(cpu=2)
     priority = ns.priority_class("high", 10)
     ns.submit(application("first", 1, priority=priority)).wait_running(1)
@@ -72,7 +83,15 @@ def test_a_tenant_sees_the_same_as_an_admin(ns):
         "subjects": [{"kind": "ServiceAccount", "name": "tenant"}],
     }
     ns.create({"kind": "RoleBinding", "metadata": {"name": "reader"}, **binding})
-    wait_equal(lambda: rows(ns, kubeconfig=tenant), rows(ns))
+    expected = rows(ns)
+    assert (expected["second"]["position"], expected["second"]["reason"]) == (1, "needs 2 CPUs; none is free")
+    expected["second"].update(position=None, reason="needs 2 CPUs; its queue has no room yet")
+    wait_equal(lambda: rows(ns, kubeconfig=tenant), expected)
+
+    ns.submit(application("huge", 9)).wait_pending()
+    ns.submit(application("lost", 1, queue="nowhere")).wait_pending()
+    found = rows(ns, kubeconfig=tenant)
+    assert [found[job]["blocked"] for job in ("second", "huge", "lost")] == [False, True, True]
 
 
 def test_watch_prints_each_change(ns, tmp_path):
@@ -104,3 +123,68 @@ def test_works_as_a_kubectl_plugin(ns, tmp_path):
     (tmp_path / "kubectl-spark_kueue").symlink_to(BINARY)
     env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}", "KUBECONFIG": str(ns.cluster.kubeconfig)}
     assert "unqueued" in run("kubectl", "spark-kueue", "status", "-n", ns.name, env=env).stdout
+
+
+def test_waiting_jobs_are_listed_in_kueues_order_with_one_short_reason(ns, new_space):
+    cohort, other = ns.unique("cohort"), new_space()
+    flavor = ns.flavor("shared")
+    ns.queue(flavors={flavor: 16}, cohortName=cohort)
+    other.queue(flavors={flavor: 0}, cohortName=cohort)
+    other.submit(application("borrower", 9)).wait_admitted()
+    old = ns.submit(application("old", 9)).wait_pending()
+    ns.submit(application("urgent", 7, priority=ns.priority_class("high", 10))).wait_pending()
+    wait_for(lambda: age(old["metadata"]["creationTimestamp"]) > 1)  # Creation times are whole seconds.
+    ns.submit(application("huge", 200)).wait_pending()
+    gpus = {"spark.executor.resource.gpu.amount": 1, "spark.executor.resource.gpu.vendor": "example.com"}
+    ns.submit(application("model", 1, conf=gpus, priority=ns.priority_class("low", -1))).wait_pending()
+
+    found = list(rows(ns).values())
+    assert [(row["name"], row["position"], row["priority"], row["blocked"]) for row in found] == [
+        ("urgent", 1, 10, False),
+        ("old", 2, 0, False),
+        ("huge", 3, 0, True),
+        ("model", 4, -1, True),
+    ]
+    queue, borrower = ns.unique("batch"), other.unique("batch")
+    assert [row["reason"] for row in found[1:]] == [
+        f"needs 10 CPUs; 6 are free; {borrower} borrows 10",
+        f"needs 201 CPUs and 283008Mi of memory, more than {queue} can ever give",
+        f"needs example.com/gpu, which {queue} does not cover",
+    ]
+    table = " ".join(status(ns).stdout.split())
+    assert "huge batch fixed waiting 200 0 0 - 0 3" in table
+    assert "insufficient" not in table
+    assert "insufficient" in status(ns, "old").stdout
+
+    queues = {line["name"]: line for line in json_lines(spark_kueue(ns.cluster, "queues", "-o", "json"))}
+    figures = ("guaranteed", "used", "borrowed", "lent")
+    assert [queues[queue][figure]["cpu"] for figure in figures] == ["16", "0", "0", "10"]
+    assert [queues[borrower][figure]["cpu"] for figure in figures] == ["0", "10", "10", "0"]
+    assert [(queues[each]["runningJobs"], queues[each]["waitingJobs"]) for each in (queue, borrower)] == [
+        (0, 4),
+        (1, 0),
+    ]
+    assert queues[queue]["oldestWaitSeconds"] >= 1
+    at_a_terminal = f"{BINARY} queues --kubeconfig={ns.cluster.kubeconfig}"
+    assert "[-------------.......]" in run("script", "--quiet", "--command", at_a_terminal, "/dev/null").stdout
+
+
+def test_a_finished_job_says_how_it_ended(ns):
+    ns.queue()
+    good, killed = (ns.submit(application(job, 1)).wait_running(1) for job in ("good", "killed"))
+    good.finish()
+    killed.finish(137)
+    wait_equal(
+        lambda: {job: (row["state"], row["outcome"], row["reason"]) for job, row in rows(ns).items()},
+        {"good": ("finished", "succeeded", "succeeded"), "killed": ("finished", "failed", "failed: Failed")},
+    )
+
+
+def test_queues_watch_prints_each_change(ns, tmp_path):
+    ns.queue(cpu=1)
+    output = tmp_path / "watch"
+    with in_background(output, BINARY, "queues", "--watch", "-o", "json", f"--kubeconfig={ns.cluster.kubeconfig}"):
+        wait_for_text(output, ns.unique("batch"))
+        ns.submit(application("etl", 1))
+        wait_for_text(output, '"waitingJobs":1')
+    assert output.read_text().count(ns.unique("batch")) == 2

@@ -11,6 +11,7 @@ from admin_tools import CHART, in_background, json_lines, kubeconfig_of, run, sp
 from harness import application, crds, elastic, spark_cluster, stays, wait_equal, wait_for
 from harness.files import BINARY, ROOT, read_yaml
 from harness.objects import QUEUE, QUEUED, gates, is_gated, name, timestamp, uid
+from harness.other_jobs import dynamic_conf, session, submit
 from harness.product import NAMESPACE, WEBHOOKS
 
 KEPT = {
@@ -31,21 +32,22 @@ class Helm:
         self.cluster = cluster
         self.chart = shutil.copytree(CHART, directory / "chart")
         hooks = self.chart / "templates/_webhooks.tpl"
-        address = "  url: {{ get $root.Values.global (last . | default `token`) }}\n"
+        address = "  url: {{ get $root.Values.global (last . | default (index . 1)) }}\n"
         hooks.write_text(re.sub(r"  service:\n(    .*\n)+", address, hooks.read_text()))
 
     def command(self, *arguments):
         return ["helm", *arguments, "-n", NAMESPACE, f"--kubeconfig={self.cluster.kubeconfig}"]
 
     def _urls(self):
-        """By path. An upgrade keeps those in force, as the real chart keeps the Service."""
+        """By path, or by name where `serve` chooses the path. An upgrade keeps those in force, as the real chart keeps the Service."""
         origin = f"https://127.0.0.1:{self.cluster.product.webhook_port}"
         urls = {}
         for shipped in read_yaml(ROOT / "manifests/install.yaml"):
             live = self.cluster.api.refresh(shipped) if "webhooks" in shipped else None
             for position, hook in enumerate(shipped.get("webhooks", [])):
                 route = hook["clientConfig"]["service"].get("path", "")
-                urls[route or "token"] = live["webhooks"][position]["clientConfig"]["url"] if live else origin + route
+                key = route or hook["name"].partition(".")[0]
+                urls[key] = live["webhooks"][position]["clientConfig"]["url"] if live else origin + route
         return urls
 
     def apply(self, *options):
@@ -213,6 +215,35 @@ def test_uninstall_resumes_what_we_suspended_and_drops_written_off_executors(pri
     ns.steer(evicted.driver(), stop=0)
     for job in (evicted, shrunk):
         job.delete()
+
+
+def test_jobs_without_an_operator_go_on_after_uninstall_and_status_threatens_nothing(private_cluster, new_space):
+    cluster = private_cluster()
+    ns = new_space(cluster)
+    ns.queue(cpu=4)
+    submitted = submit(ns, "submitted", dynamic_conf()).wait_running(1)
+    shell = session(ns, "shell", executors=4).wait_running(2, gated=2)
+    waiting = submit(ns, "waiting")
+    waiting.wait_pending()
+    for job in (submitted, shell, waiting):
+        ns.allow_overdraft(job, reported_as=None)
+    plan = json_lines(spark_kueue(cluster, "uninstall", "--dry-run", "-o", "json"))
+    assert {job["name"]: job["outcome"] for job in plan} == {
+        "submitted": "continues",
+        "shell": "continues",
+        "waiting": "starts",
+    }
+
+    spark_kueue(cluster, "uninstall")
+    cluster.product.kubeconfig.unlink()
+    waiting.wait_running(2)
+    shell.wait_running(4)
+    submitted.want(3)
+    submitted.wait_running(3)
+    assert not ns.list("Workload")
+    status = spark_kueue(cluster, "status", "-n", ns.name).stdout
+    assert "submitted" in status
+    assert "delete" not in status
 
 
 def test_uninstall_needs_no_replica_and_a_later_install_counts_the_survivors(private_cluster, new_space):

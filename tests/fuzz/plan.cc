@@ -65,7 +65,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const auto document = api::JsonDocument::Parse(std::string(fuzz::AsText(data, size)));
   if (!document) return 0;
   const api::Json object = document->Root();
-  for (const api::JobKind* each : jobs::Kinds()) {
+  for (const api::JobKind* each : jobs::ObjectKinds()) {
     const api::JobKind& kind = *each;
     for (const quota::PlanOptions& options :
          {quota::PlanOptions(), {quota::Mode::kElastic, true}}) {

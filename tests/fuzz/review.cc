@@ -6,6 +6,7 @@
 
 #include "jobs/apache_application/integration.h"
 #include "require.h"
+#include "webhook/claim_hooks.h"
 #include "webhook/job_mutation.h"
 #include "webhook/job_validation.h"
 #include "webhook/pod_hooks.h"
@@ -27,6 +28,10 @@ constexpr std::string_view kOwner = R"({
     "sparkConf": {"spark.kubernetes.container.image": "spark",
       "spark.dynamicAllocation.enabled": "true", "spark.dynamicAllocation.maxExecutors": "4"}}})";
 
+std::optional<api::JsonDocument> NoPod(std::string_view /*ns*/, std::string_view /*name*/) {
+  return std::nullopt;
+}
+
 std::vector<webhook::Hook> MakeHooks() {
   static const api::Settings kSettings;
   static const api::QueueConfig kQueueConfig;
@@ -36,8 +41,7 @@ std::vector<webhook::Hook> MakeHooks() {
   const webhook::FindOwner owner = [job](const api::JobKey&, std::string_view uid, std::int64_t) {
     return uid == job->meta.uid ? job : nullptr;
   };
-  const webhook::JobLookups lookups{.holds_quota = [](const api::Job&) { return true; },
-                                    .find_job = [](const api::JobKey&) { return std::nullopt; }};
+  const webhook::JobLookups lookups{.holds_quota = [](const api::Job&) { return true; }};
   const webhook::RecordResize record = [](const api::Pod&, const std::string& wish, const auto&) {
     Require(wish.empty() || json::accept(wish));
     return std::expected<void, std::string>();
@@ -49,12 +53,12 @@ std::vector<webhook::Hook> MakeHooks() {
         return webhook::CheckJob(review, kSettings, kQueueConfig, lookups);
       },
       webhook::GatePod,
+      [](const Review& review) { return webhook::ClaimDriver(review, kManaging, kQueueConfig); },
       [](const Review& review) {
-        return webhook::ClaimExecutor(review, [&review](std::string_view, std::string_view) {
-          return api::Pod{.meta = {.uid = api::FindPodOwner(review.object)["uid"].String()},
-                          .role = api::Role::kDriver,
-                          .queued = true};
-        });
+        return webhook::ClaimExecutor(review, kManaging, kQueueConfig, NoPod);
+      },
+      [](const Review& review) {
+        return webhook::ObservePod(review, kManaging, kQueueConfig, NoPod);
       },
       webhook::ClaimStatefulSet,
       [owner](const Review& review) { return webhook::ShapeBase(review, owner, kQueueConfig); },

@@ -53,6 +53,21 @@ struct ApiServer::Applier {
     });
   }
   void operator()(const quota::DeletePod& remove) const { server.Delete(*remove.pod); }
+  void operator()(const quota::AnnotateWorkload& annotate) const {
+    server.workloads.Update(*annotate.workload, [&annotate](api::Workload& workload) {
+      workload.annotations[annotate.key] = annotate.value;
+    });
+  }
+  void operator()(const quota::LabelPod& label) const {
+    server.pods.Update(*label.pod, [&label](api::Pod& pod) {
+      api::GatedPod gated = *pod.gated;
+      for (const auto& [key, value] : label.labels) gated.labels[key] = value;
+      pod.gated = std::make_shared<const api::GatedPod>(std::move(gated));
+    });
+  }
+  void operator()(const quota::FailPod& fail) const {
+    server.pods.Update(*fail.pod, [](api::Pod& pod) { pod.failing = true; });
+  }
   void operator()(const quota::ResizePod& resize) const {
     Size size = SizeOf(*resize.pod);
     size.spec = Cpus(resize.sizes.front().requests);
@@ -182,8 +197,8 @@ std::string Describe(const quota::Change& change) {
     return kEdits.at(static_cast<std::size_t>(edit->edit)) + (" " + edit->job->meta.name);
   }
   constexpr std::array<const char*, std::variant_size_v<quota::Change>> kVerbs{
-      "create", "edit",   "status", "delete", "unfinalize", "release",
-      "delete", "resize", "unwish", "edit",   "delete"};
+      "create", "edit",  "annotate", "status", "delete", "unfinalize", "release",
+      "delete", "label", "fail",     "resize", "unwish", "edit",       "delete"};
   return kVerbs[change.index()] + (" " + quota::Target(change).name);
 }
 

@@ -23,8 +23,10 @@ class Collection {
   [[nodiscard]] Ptr Get(const std::string& name) const { return Find(stored_, name); }
   [[nodiscard]] Ptr Cached(const std::string& name) const { return Find(cached_, name); }
 
-  Ptr Create(T object, api::Time now) {
-    object.meta.uid = "uid-" + std::to_string(version_);
+  [[nodiscard]] std::string NextUid() const { return "uid-" + std::to_string(version_); }
+
+  Ptr Create(T object, api::Time now, std::string uid = {}) {
+    object.meta.uid = uid.empty() ? NextUid() : std::move(uid);
     object.meta.created = std::chrono::floor<std::chrono::seconds>(now);
     return Put(std::move(object));
   }

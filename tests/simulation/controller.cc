@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jobs/session/session.h"
 #include "quota/starvation.h"
 
 namespace sim {
@@ -56,6 +57,11 @@ void Controller::Reconcile(const SparkJob& job) {
     if (workload->job.name == name)
       versions.push_back(snapshot.workloads.emplace_back(workload)->meta.version);
   }
+  if (auto found = session::FromPods(snapshot.pods)) {
+    snapshot.probed_executor = found->plan.executors.sized;
+    snapshot.job = std::make_shared<const api::Job>(std::move(found->job));
+    snapshot.plan = std::make_shared<const quota::Plan>(std::move(found->plan));
+  }
   if (versions == state.decided_on && (!state.wake || server_.now < *state.wake)) return;
 
   quota::Outcome outcome = reconcile_(snapshot, state.memory, server_.now);
@@ -68,7 +74,8 @@ void Controller::Reconcile(const SparkJob& job) {
       std::ranges::any_of(snapshot.pods, [&](const auto& pod) {
         return pod->role == api::Role::kDriver && other(pod->owner_uid);
       });
-  if (!outcome.actions.empty() && names_another && cached_uid != (stored ? stored->meta.uid : ""))
+  if (!outcome.actions.empty() && job.key().kind->HasDriver() && names_another &&
+      cached_uid != (stored ? stored->meta.uid : ""))
     return;
 
   demands_.erase(job.key());

@@ -23,9 +23,10 @@ std::vector<Standing> Standings(const ApiServer& server, const Kueue& kueue,
   const api::QueueConfig config = kueue.Config();
   std::vector<Standing> standings;
   for (const SparkJob& job : jobs) {
-    const quota::JobPtr object = server.jobs.Get(job.key().name);
-    const quota::PodPtr driver = job.Driver();
-    if (!object || !driver || !driver->Released() || driver->meta.terminating) continue;
+    const quota::JobPtr object = job.Object();
+    // Until its base is admitted, a session waits as a new job does.
+    if (!object || !job.DriverIsOut() || (!job.Driver() && server.Held(job.key().name) == 0))
+      continue;
     Standing standing{.job = &job,
                       .priority = quota::ResolvePriority(config, *object, {}).value().value,
                       .held = server.Held(job.key().name)};
@@ -33,9 +34,8 @@ std::vector<Standing> Standings(const ApiServer& server, const Kueue& kueue,
       if (workload->job == job.key() && !workload->IsIncrement())
         standing.base += HeldBy(*workload);
     }
-    standing.waits = std::ranges::any_of(job.Pods(), [&](const quota::PodPtr& pod) {
-      return pod->gated && pod->owner_uid == driver->meta.uid;
-    });
+    standing.waits = std::ranges::any_of(
+        job.Pods(), [&](const quota::PodPtr& pod) { return pod->gated && job.IsCurrent(*pod); });
     standings.push_back(standing);
   }
   return standings;

@@ -8,6 +8,8 @@
 
 #include "jobs/apache_application/integration.h"
 #include "jobs/apache_cluster/integration.h"
+#include "jobs/session/session.h"
+#include "jobs/spark_submit/integration.h"
 #include "tests/simulation/fair_shares.h"
 #include "tests/simulation/promises.h"
 
@@ -111,20 +113,30 @@ class History {
   void AddJob() {
     constexpr std::array kModes{Mode::kElastic, Mode::kElastic,    Mode::kElastic,
                                 Mode::kFixed,   Mode::kReserveMax, Mode::kDriverOnly};
-    const bool cluster = !sharing_ && dice_.OneIn(5);
-    const Mode mode =
-        sharing_ ? Mode::kElastic : kModes[dice_.Index(kModes.size() - (cluster ? 1 : 0))];
+    constexpr std::array kKinds{&apache_application::kKind,
+                                &apache_application::kKind,
+                                &apache_application::kKind,
+                                &spark_submit::kKind,
+                                &session::kKind,
+                                &apache_cluster::kKind};
+    const api::JobKind* kind = kKinds[dice_.Index(kKinds.size() - (sharing_ ? 1 : 0))];
+    const bool cluster = kind == &apache_cluster::kKind;
+    const Mode mode = sharing_ || !kind->HasDriver()
+                          ? Mode::kElastic
+                          : kModes[dice_.Index(kModes.size() - (cluster ? 1 : 0))];
     const int executors =
         mode == Mode::kDriverOnly ? 0 : dice_.Between(1, mode == Mode::kElastic ? 2 : 3);
     quota::Plan plan = MakePlan(mode, executors, mode == Mode::kFixed ? executors : 0);
     const int cpus = sharing_ && dice_.OneIn(2) ? dice_.Between(2, 3) : 1;
     if (cpus > 1) plan.executors = {.count = 1, .sized = Shape(cpus)};
     if (!cluster && mode == Mode::kElastic && dice_.OneIn(2)) plan.write_off_after = 20s;
+    if (!kind->HasDriver()) {
+      plan.driver = {};
+      plan.write_off_after = 1min;
+    }
     SparkJob& job = jobs_.emplace_back(
         server_,
-        api::JobKey{.kind = cluster ? &apache_cluster::kKind : &apache_application::kKind,
-                    .ns = kNamespace,
-                    .name = fmt::format("job{}", jobs_.size())},
+        api::JobKey{.kind = kind, .ns = kNamespace, .name = fmt::format("job{}", jobs_.size())},
         std::move(plan));
     job.target = mode == Mode::kElastic ? dice_.Between(1, MostExecutors()) : executors;
     job.executor_cpus = cpus;
@@ -133,7 +145,7 @@ class History {
     job.keeps_driver = dice_.OneIn(3);
     job.collects_garbage = cluster || !dice_.OneIn(4);
     job.Submit(dice_.OneIn(3));
-    Log("submit {} {} {}, base {}, to {}", job.key().kind->name, job.key().name, ModeName(mode),
+    Log("submit {} {} {}, base {}, to {}", job.key().kind->id, job.key().name, ModeName(mode),
         executors, job.queue);
   }
 
@@ -232,8 +244,8 @@ class History {
   // What users do by hand.
   void Meddle(SparkJob& job, const quota::WorkloadPtr& workload) {
     const int roll = dice_.Between(0, 5);
-    if (roll < 2 && server_.jobs.Get(job.key().name)) {
-      const bool orphan = dice_.OneIn(3);
+    if (roll < 2 && job.Object()) {
+      const bool orphan = job.key().kind->HasOperator() && dice_.OneIn(3);
       Log("delete {}{}", job.key().name, orphan ? ", orphaning" : "");
       Excused(job).lost_base = true;
       Excused(job).overdraft = Excused(job).overdraft || orphan;
@@ -301,7 +313,9 @@ class History {
       for (SparkJob& job : jobs_) {
         Excused(job).lost_base = true;
         job.Finish();
-        if (turn == jobs_.size() && job.Driver() && !job.Driver()->Finished()) job.Delete(false);
+        const bool left = job.key().kind->HasDriver() ? job.Driver() && !job.Driver()->Finished()
+                                                      : job.Object() != nullptr;
+        if (turn == jobs_.size() && left) job.Delete(false);
       }
       Rest();
     }

@@ -97,6 +97,11 @@ Broken CheckWrite(const ApiServer& server, const SparkJob& job, const Excuses& e
                   const quota::Change& change) {
   const quota::PodPtr pod = server.pods.Get(quota::Target(change).name);
   if (!pod || pod->meta.version != quota::Target(change).version) return std::nullopt;
+  if (std::holds_alternative<quota::FailPod>(change) && !excuses.lost_base)
+    return "harm: a driver was ended while its base stood";
+  if (std::holds_alternative<quota::DeletePod>(change) && pod->role == Role::kDriver &&
+      job.key().kind->IsPod())
+    return "harm: a driver that nothing makes again was deleted";
   if (const quota::JobPtr owner = server.jobs.Get(job.key().name);
       std::holds_alternative<quota::DeletePod>(change) && pod->role == Role::kDriver &&
       pod->Released() && owner && pod->owner_uid == owner->meta.uid && !owner->terminated &&
@@ -106,10 +111,7 @@ Broken CheckWrite(const ApiServer& server, const SparkJob& job, const Excuses& e
   }
   if (std::holds_alternative<quota::DeletePod>(change) && !pod->gated && !excuses.lost_base) {
     if (pod->role == Role::kDriver) return "harm: a driver was deleted while its base stood";
-    const quota::PodPtr driver = job.Driver();
-    const bool attempt_runs = driver && driver->Released() && !driver->meta.terminating &&
-                              (pod->owner_uid.empty() || pod->owner_uid == driver->meta.uid);
-    if (attempt_runs && !excuses.lost_increment && !excuses.overdraft) {
+    if (job.DriverIsOut() && job.IsCurrent(*pod) && !excuses.lost_increment && !excuses.overdraft) {
       return "harm: an executor was deleted though no quota was taken away";
     }
   }
@@ -135,8 +137,12 @@ Broken CheckAtRest(const ApiServer& server, const Kueue& kueue, Controller& cont
   for (const quota::PodPtr& pod : pods) {
     if (pod->role == Role::kExecutor && pod->Released()) by_executors += Cpus(pod->Charge());
   }
-  const auto drivers = std::ranges::count_if(
-      pods, [](const auto& pod) { return pod->role == Role::kDriver && pod->Released(); });
+  const bool is_session = !job.key().kind->HasDriver();
+  // A session holds quota only for as long as it has executors.
+  const auto drivers = is_session ? job.DriverIsOut() && job.Object()
+                                  : std::ranges::count_if(pods, [](const auto& pod) {
+                                      return pod->role == Role::kDriver && pod->Released();
+                                    });
   // Only a driver may stay in overdraft, and only while its base waits.
   if ((base ? used : by_executors) > held)
     return fmt::format("overdraft of {} was never settled", name);
@@ -150,15 +156,14 @@ Broken CheckAtRest(const ApiServer& server, const Kueue& kueue, Controller& cont
   if (base && drivers == 1) {
     if (Broken broken = CheckEachFlavor(server, kueue, job)) return broken;
   }
-  if (!driver || driver->Finished() || driver->meta.terminating || !server.jobs.Get(name))
+  const quota::JobPtr object = job.Object();
+  if (!object ||
+      (is_session ? drivers == 0 : !driver || driver->Finished() || driver->meta.terminating))
     return std::nullopt;
-  if (!server.jobs.Get(name)->edits.evicted.empty())
-    return fmt::format("{} keeps a lent restart", name);
+  if (!object->edits.evicted.empty()) return fmt::format("{} keeps a lent restart", name);
 
-  const bool waits = std::ranges::any_of(pods, [&](const quota::PodPtr& pod) {
-    return pod->gated &&
-           (pod == driver || pod->owner_uid.empty() || pod->owner_uid == driver->meta.uid);
-  });
+  const bool waits = std::ranges::any_of(
+      pods, [&](const quota::PodPtr& pod) { return pod->gated && job.IsCurrent(*pod); });
   if (waits && controller.ReportOf(job).why.empty())
     return fmt::format("{} waits and does not say why", name);
   if (!base || excuses.mixed_sizes || drivers > 1 || kueue.queue().has_check) return std::nullopt;

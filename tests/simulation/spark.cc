@@ -6,6 +6,7 @@
 
 #include "api/names.h"
 #include "jobs/apache_cluster/integration.h"
+#include "jobs/session/session.h"
 
 namespace sim {
 
@@ -23,8 +24,24 @@ void SparkJob::Submit(bool high_priority) {
                .queue = queue,
                .marked = true};
   if (high_priority) job.labels[names::kPriorityClassLabel] = "high";
-  server_.jobs.Create(std::move(job), server_.now);
   succeeded_ = false;
+  if (!key_.kind->HasDriver()) {
+    job.labels[names::kSessionQueueLabel] = queue;
+    job.labels[names::kMinExecutorsLabel] = std::to_string(plan_->executors.count);
+    session_labels_ = std::make_shared<const api::StringMap>(std::move(job.labels));
+    session_runs_ = true;
+    return;
+  }
+  if (key_.kind->IsPod()) {
+    if (Driver()) return;  // The name is taken.
+    // The pod and the job are one object, seen through two watches.
+    const std::string uid = server_.pods.NextUid();
+    Create(Role::kDriver, driver_name_ = key_.name, uid, 0);
+    job.incomplete = true;
+    server_.jobs.Create(std::move(job), server_.now, uid);
+    return;
+  }
+  server_.jobs.Create(std::move(job), server_.now);
   driver_name_ = key_.kind == &apache_cluster::kKind ? key_.name + "-master-0" : "";
 }
 
@@ -43,19 +60,66 @@ std::vector<quota::PodPtr> SparkJob::Pods() const {
   return pods;
 }
 
+quota::JobPtr SparkJob::Object() const {
+  if (key_.kind->HasDriver()) return server_.jobs.Get(key_.name);
+  auto found = session::FromPods(Pods());
+  return found ? std::make_shared<const api::Job>(std::move(found->job)) : nullptr;
+}
+
+bool SparkJob::DriverIsOut() const {
+  const quota::PodPtr driver = Driver();
+  return session_runs_ || (driver && driver->Released() && !driver->meta.terminating);
+}
+
+bool SparkJob::IsCurrent(const api::Pod& pod) const {
+  const quota::PodPtr driver = Driver();
+  return pod.owner_uid.empty() ||
+         (driver && (pod.meta.uid == driver->meta.uid || pod.owner_uid == driver->meta.uid));
+}
+
 bool SparkJob::Step() {
+  if (!key_.kind->HasDriver()) return session_runs_ ? StepDriver("") : EndExecutorsOfSession();
   const auto job = server_.jobs.Get(key_.name);
   if (collects_garbage && CollectGarbage()) return true;
   if (key_.kind == &apache_cluster::kKind) return (job || orphaned_) && StepStatefulSets();
-  if (job && StepOperator(*job)) return true;
+  if (job && (key_.kind->IsPod() ? FollowDriverPod(*job) : StepOperator(*job))) return true;
   const auto driver = Driver();
-  return driver && StepDriver(*driver);
+  return driver && driver->phase == Phase::kRunning && !driver->meta.terminating &&
+         StepDriver(driver->meta.uid);
+}
+
+bool SparkJob::FollowDriverPod(const api::Job& job) {
+  const auto driver = Driver();
+  if (!driver) {
+    server_.jobs.Erase(key_.name);
+    return true;
+  }
+  if (!job.incomplete && job.terminated == driver->Finished() &&
+      job.meta.terminating == driver->meta.terminating)
+    return false;
+  server_.jobs.Update(job, [&driver](api::Job& each) {
+    each.incomplete = false;
+    each.terminated = driver->Finished();
+    each.meta.terminating = driver->meta.terminating;
+  });
+  return true;
+}
+
+// Nobody deletes them. Those that start find no driver, and fail.
+bool SparkJob::EndExecutorsOfSession() {
+  for (const quota::PodPtr& pod : Pods()) {
+    if (pod->phase != Phase::kRunning) continue;
+    server_.pods.Update(*pod, [](api::Pod& each) { each.phase = Phase::kFailed; });
+    return true;
+  }
+  return false;
 }
 
 void SparkJob::Create(Role role, std::string name, const std::string& owner, std::int64_t number) {
   api::Pod pod = MakePod(key_, role, std::move(name));
   pod.owner_uid = owner;
   pod.number = number;
+  pod.job_labels = session_labels_;
   if (role == Role::kExecutor) pod.sized = Shape(executor_cpus);
   if (std::exchange(webhook_is_down, false)) pod.gated = nullptr;
   const bool ages = pods_age || role == Role::kDriver || !plan_->write_off_after;
@@ -89,17 +153,15 @@ bool SparkJob::StepOperator(const api::Job& job) {
   return true;
 }
 
-bool SparkJob::StepDriver(const api::Pod& driver) {
+bool SparkJob::StepDriver(const std::string& uid) {
   std::vector<quota::PodPtr> live = Pods();
   std::erase_if(live, [&](const quota::PodPtr& pod) {
-    return pod->role == Role::kDriver || pod->owner_uid != driver.meta.uid || pod->Finished() ||
+    return pod->role == Role::kDriver || pod->owner_uid != uid || pod->Finished() ||
            pod->meta.terminating || WroteOff(*pod);
   });
-  if (driver.phase != Phase::kRunning || driver.meta.terminating) return false;
   if (std::ssize(live) < target) {
     ++next_id_;
-    Create(Role::kExecutor, fmt::format("{}-exec-{}", key_.name, next_id_), driver.meta.uid,
-           next_id_);
+    Create(Role::kExecutor, fmt::format("{}-exec-{}", key_.name, next_id_), uid, next_id_);
     return true;
   }
   if (std::ssize(live) == target) return false;
@@ -147,12 +209,12 @@ bool SparkJob::CollectGarbage() {
   }
   const std::vector<quota::PodPtr> pods = Pods();
   for (const quota::PodPtr& pod : pods) {
-    const bool garbage = key_.kind == &apache_cluster::kKind ? !job && !orphaned_
-                         : pod->role == Role::kDriver
-                             ? !pod->owner_uid.empty() && is_gone(pod->owner_uid)
-                             : std::ranges::none_of(pods, [&pod](const auto& owner) {
-                                 return owner->meta.uid == pod->owner_uid;
-                               });
+    const bool garbage =
+        key_.kind == &apache_cluster::kKind ? !job && !orphaned_
+        : pod->role == Role::kDriver
+            ? key_.kind->HasOperator() && !pod->owner_uid.empty() && is_gone(pod->owner_uid)
+            : std::ranges::none_of(
+                  pods, [&pod](const auto& owner) { return owner->meta.uid == pod->owner_uid; });
     if (!garbage || pod->meta.terminating) continue;
     server_.Delete(*pod);
     return true;
@@ -162,6 +224,7 @@ bool SparkJob::CollectGarbage() {
 
 void SparkJob::Finish() {
   restarts = 0;
+  session_runs_ = false;
   if (key_.kind == &apache_cluster::kKind) return Delete(false);
   for (const quota::PodPtr& pod : Pods()) {
     if (pod->role != Role::kDriver || pod->phase != Phase::kRunning || pod->meta.terminating)
@@ -172,6 +235,13 @@ void SparkJob::Finish() {
 }
 
 void SparkJob::Delete(bool orphan) {
+  if (!key_.kind->HasOperator()) {
+    session_runs_ = false;
+    for (const quota::PodPtr& pod : Pods()) {
+      if (pod->role == Role::kDriver || !key_.kind->HasDriver()) server_.Delete(*pod);
+    }
+    return;
+  }
   orphaned_ = orphan;
   if (orphan) {
     for (const auto workloads = server_.workloads.stored();
@@ -189,6 +259,10 @@ bool StepKubelet(ApiServer& server, const api::Pod& pod) {
   if (pod.meta.terminating) {
     if (server.on_lost_nodes.contains(pod.meta.uid)) return false;
     server.pods.Erase(pod.meta.name);
+    return true;
+  }
+  if (pod.failing && !pod.Finished() && !server.on_lost_nodes.contains(pod.meta.uid)) {
+    server.pods.Update(pod, [](api::Pod& each) { each.phase = Phase::kFailed; });
     return true;
   }
   if (!pod.Released()) return false;

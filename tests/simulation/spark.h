@@ -1,5 +1,5 @@
-// Models of what makes and runs pods: the operator, Spark's driver, a cluster's StatefulSets, the
-// garbage collector and the kubelet.
+// Models of what makes and runs pods: the operator, spark-submit, Spark's driver inside or outside
+// the cluster, a cluster's StatefulSets, the garbage collector and the kubelet.
 #pragma once
 
 #include <memory>
@@ -40,13 +40,21 @@ class SparkJob {
   [[nodiscard]] const std::shared_ptr<const quota::Plan>& plan() const { return plan_; }
   [[nodiscard]] quota::PodPtr Driver() const { return server_.pods.Get(driver_name_); }
   [[nodiscard]] std::vector<quota::PodPtr> Pods() const;
+  // Null once it is gone. A session's is made from its pods.
+  [[nodiscard]] quota::JobPtr Object() const;
+  // Whether its driver has been let start, and is not on its way out.
+  [[nodiscard]] bool DriverIsOut() const;
+  // Whether the pod is the present driver, or an executor of it.
+  [[nodiscard]] bool IsCurrent(const api::Pod& pod) const;
   [[nodiscard]] bool WroteOff(const api::Pod& pod) const {
     return written_off_.contains(pod.meta.uid);
   }
 
  private:
   bool StepOperator(const api::Job& job);
-  bool StepDriver(const api::Pod& driver);
+  bool FollowDriverPod(const api::Job& job);
+  bool StepDriver(const std::string& uid);
+  bool EndExecutorsOfSession();
   bool StepStatefulSets();
   bool CollectGarbage();
   void Create(api::Role role, std::string name, const std::string& owner, std::int64_t number);
@@ -58,6 +66,8 @@ class SparkJob {
   std::string driver_name_;
   int attempts_ = 0;
   int next_id_ = 0;
+  bool session_runs_ = false;
+  std::shared_ptr<const api::StringMap> session_labels_;
   bool orphaned_ = false;
   bool succeeded_ = false;
   std::set<std::string> written_off_;  // Surplus pods that Spark had no right to delete.

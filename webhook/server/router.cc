@@ -23,8 +23,9 @@ class MeasuredRoute {
 
   // If `path` is this route's: what follows it, where the token belongs.
   [[nodiscard]] std::optional<std::string_view> Match(std::string_view path) const {
-    if (path == route_.path || (route_.wants_token && path == "/")) return "";
-    if (!route_.wants_token || !path.starts_with(route_.path)) return std::nullopt;
+    const bool has_token = !route_.token_hook.empty();
+    if (path == route_.path || (has_token && path == "/")) return "";
+    if (!has_token || !path.starts_with(route_.path)) return std::nullopt;
     path.remove_prefix(route_.path.size());
     if (!path.starts_with('/')) return std::nullopt;
     return path.substr(1);

@@ -71,7 +71,16 @@ matchExpressions:
 {{- end }}
 {{- end }}
 
-{{/* The same selector, in the form that `kubectl --selector` takes. */}}
+{{/* One more term for either: the namespace is enforced, or is only observed. */}}
+{{- define "enforced" -}}
+- {key: spark-kueue/enforce, operator: NotIn, values: [observe]}
+{{- end }}
+
+{{- define "observed" -}}
+- {key: spark-kueue/enforce, operator: In, values: [observe]}
+{{- end }}
+
+{{/* The managed namespaces, in the form that `kubectl --selector` takes. */}}
 {{- define "managedNamespacesText" -}}
 {{- $terms := list }}
 {{- range (include "managedNamespaces" . | fromYaml).matchExpressions }}
@@ -106,4 +115,48 @@ of `k` that picks the keys which matter.
   (!(k in {{ $old }}) || {{ $new }}[k] != {{ $old }}[k])) ||
 {{ $old }}.exists(k, ({{ last . }}) &&
   !(k in {{ $new }}))
+{{- end }}
+
+{{/* Admission rules for the operators' kinds. Takes the chart's root and the operations. */}}
+{{- define "jobRules" -}}
+{{- range (first .).Files.Get "kinds.yaml" | fromYamlArray }}
+- apiGroups: [{{ .group }}]
+  apiVersions: [{{ .version }}]
+  operations: [{{ last $ }}]
+  resources: [{{ join ", " .resources }}]
+{{- end }}
+{{- end }}
+
+{{- define "statusRules" -}}
+{{- range .Files.Get "kinds.yaml" | fromYamlArray }}
+- apiGroups: [{{ .group }}]
+  apiVersions: [{{ .version }}]
+  operations: [UPDATE]
+  resources: [{{ first .resources }}/status]
+{{- end }}
+{{- end }}
+
+{{/* RBAC rules for them. Takes the chart's root and the verbs. */}}
+{{- define "jobRights" -}}
+{{- range (first .).Files.Get "kinds.yaml" | fromYamlArray }}
+- apiGroups: [{{ .group }}]
+  resources: [{{ join ", " .resources }}]
+  verbs: [{{ last $ }}]
+{{- end }}
+{{- end }}
+
+{{/* The labels by which an operator's pods name their job, with spaces between them. */}}
+{{- define "nameLabels" -}}
+{{- $labels := list }}
+{{- range .Files.Get "kinds.yaml" | fromYamlArray }}
+{{- $labels = concat $labels .nameLabels }}
+{{- end }}
+{{- join " " $labels }}
+{{- end }}
+
+{{/* CEL: the expression of this name for the object's kind. Takes the chart's root and the name. */}}
+{{- define "byKind" -}}
+{{- range (first .).Files.Get "kinds.yaml" | fromYamlArray }}
+request.resource.group == '{{ .group }}' ? {{ get . (last $) }} :
+{{- end }} ''
 {{- end }}

@@ -13,25 +13,22 @@ clientConfig:
 {{- end }}
 
 {{/*
-Queued Spark objects. The hooks fail closed, so finalizers, other tools' annotations and
-spec.suspend must not depend on them.
+Queued Spark objects. Takes the chart's root, and "enforced" or "observed". Where they are enforced
+the hooks fail closed, so finalizers, other tools' annotations and spec.suspend must not depend on them.
 */}}
 {{- define "matchJobs" -}}
 {{- $ours := "k.contains('kueue.x-k8s.io/') || k.startsWith('spark-kueue/') ||\n  k == 'spark.operator/kueue-reserve-max-executors'" -}}
-failurePolicy: Fail
+failurePolicy: {{ last . | eq "enforced" | ternary "Fail" "Ignore" }}
 sideEffects: None
 timeoutSeconds: 10
-rules:
-- apiGroups: [spark.apache.org]
-  apiVersions: [v1]
-  operations: [CREATE, UPDATE]
-  resources: [sparkapplications, sparkclusters]
-namespaceSelector: {{- include "managedNamespaces" . | nindent 2 }}
+rules: {{- include "jobRules" (list (first .) "CREATE, UPDATE") }}
+namespaceSelector: {{- include "managedNamespaces" (first .) | nindent 2 }}
+  {{ include (last .) . }}
 objectSelector:
   matchExpressions:
   - {key: kueue.x-k8s.io/queue-name, operator: Exists}
 matchConditions:
-- {{ include "notUs" . | indent 2 | trim }}
+- {{ include "notUs" (first .) | indent 2 | trim }}
 - name: not-being-deleted
   expression: "!has(object.metadata.deletionTimestamp)"
 - name: affects-quota
@@ -48,6 +45,7 @@ failurePolicy: Fail
 sideEffects: None
 timeoutSeconds: 10
 namespaceSelector: {{- include "managedNamespaces" . | nindent 2 }}
+  {{ include "enforced" . }}
 objectSelector:
   matchExpressions:
   - {key: spark-kueue/part, operator: NotIn, values: [increment, slice]}
@@ -58,9 +56,32 @@ matchConditions:
       owner.?apiVersion.orValue('').startsWith('spark.apache.org/'))
 {{- end }}
 
+{{/* More terms of the namespaceSelector may follow. */}}
 {{- define "matchQueuedPods" -}}
-namespaceSelector: {{- include "otherNamespaces" . | nindent 2 }}
 objectSelector:
   matchExpressions:
   - {key: spark-kueue/queued, operator: Exists}
+namespaceSelector: {{- include "otherNamespaces" . | nindent 2 }}
+{{- end }}
+
+{{/* New drivers of spark-submit. Takes the chart's root and the test of their queue label. */}}
+{{- define "matchDrivers" -}}
+sideEffects: None
+rules:
+- apiGroups: [""]
+  apiVersions: [v1]
+  operations: [CREATE]
+  resources: [pods]
+namespaceSelector: {{- include "managedNamespaces" (first .) | nindent 2 }}
+  {{ include "enforced" . }}
+objectSelector:
+  matchExpressions:
+  - {key: spark-role, operator: In, values: [driver]}
+  - {key: kueue.x-k8s.io/queue-name, operator: {{ last . }}}
+  {{- range include "nameLabels" (first .) | splitList " " }}
+  - {key: {{ . }}, operator: DoesNotExist}
+  {{- end }}
+matchConditions:
+- name: cluster-mode
+  expression: object.spec.?volumes.orValue([]).exists(v, v.name == 'spark-conf-volume-driver')
 {{- end }}

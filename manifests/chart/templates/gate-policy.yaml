@@ -22,6 +22,7 @@ spec:
       operations: [CREATE]
       resources: [pods]
     {{- include "matchQueuedPods" . | nindent 4 }}
+      {{ include "enforced" . }}
   matchConditions:
   - name: can-wait
     expression: object.spec.?nodeName.orValue('') == ''

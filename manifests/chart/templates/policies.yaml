@@ -1,5 +1,7 @@
 {{- $ours := "k.startsWith('spark-kueue/')" -}}
-{{- $identity := "k in ['spark-role', 'spark.operator/spark-app-name', 'spark.operator/spark-cluster-name']" -}}
+{{- $identity := include "nameLabels" . | replace " " "', '" | printf "k in ['spark-role', 'spark-app-selector', '%s']" -}}
+{{- $ends := list -}}
+{{- range .Files.Get "kinds.yaml" | fromYamlArray }}{{ $ends = concat $ends .ends }}{{ end -}}
 # The API server enforces these itself, so they hold while no replica answers.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -41,7 +43,7 @@ spec:
         {{- include "changes" (list "metadata.?labels" $ours) | nindent 8 }} ||
         {{- include "changes" (list "metadata.?annotations" $ours) | nindent 8 }})
   - reason: Forbidden
-    message: the labels spark-role and spark.operator/spark-{app,cluster}-name say whose quota a queued pod uses; leave them as they are
+    message: the labels for its role, its application and its job say whose quota a queued pod uses; leave them as they are
     expression: |-
       request.operation == 'CREATE' || !(
         {{- include "changes" (list "metadata.?labels" $identity) | nindent 8 }})
@@ -62,11 +64,7 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
-    resourceRules:
-    - apiGroups: [spark.apache.org]
-      apiVersions: [v1]
-      operations: [UPDATE]
-      resources: [sparkapplications/status]
+    resourceRules: {{- include "statusRules" . | trim | nindent 4 }}
     objectSelector:
       matchExpressions:
       - {key: kueue.x-k8s.io/queue-name, operator: Exists}
@@ -76,16 +74,17 @@ spec:
     expression: "!has(oldObject.metadata.deletionTimestamp)"
   variables:
   - name: attempt
-    expression: string(object.?status.?currentAttemptSummary.?attemptInfo.?id.orValue(0)) + '/'
+    expression: |-
+      ({{ include "byKind" (list . "attempt") | indent 6 | trim }}) + '/'
   - name: state
-    expression: object.?status.?currentState.?currentStateSummary.orValue('')
+    expression: |-
+      {{ include "byKind" (list . "state") | indent 6 | trim }}
   validations:
   - reason: Forbidden
     message: this attempt was evicted and the job will queue again, so its end is not recorded
     expression: |-
       !oldObject.metadata.?annotations[?'spark-kueue/evicted-attempt'].orValue('').startsWith(variables.attempt) ||
-      !(variables.state in ['Succeeded', 'Failed', 'DriverEvicted', 'DriverReadyTimedOut', 'SchedulingFailure',
-        'DriverStartTimedOut', 'ExecutorsStartTimedOut', 'ResourceReleased', 'TerminatedWithoutReleaseResources'])
+      !(variables.state in {{ toJson $ends }})
   - reason: Forbidden
     message: the driver start timeout in the spec was for an earlier attempt; this driver may still wait for quota
     expression: |-
@@ -123,7 +122,8 @@ spec:
     message: this Workload's counts follow the executors of its Spark object; change that object instead
     expression: |-
       request.operation == 'CREATE' ||
-      !(oldObject.metadata.?labels[?'spark-kueue/part'].orValue('') in ['increment', 'slice']) ||
+      !('spark-kueue/part' in oldObject.metadata.?labels.orValue({})) ||
+      'spark-kueue/pod-sets-hash' in oldObject.metadata.?annotations.orValue({}) ||
       object.spec.podSets.map(podSet, podSet.count) == oldObject.spec.podSets.map(podSet, podSet.count)
 ---
 # spark-kueue creates pods only to learn what the cluster's admission would add to them.

@@ -9,9 +9,7 @@ metadata:
   annotations:
     helm.sh/resource-policy: keep
 rules:
-- apiGroups: [spark.apache.org]
-  resources: [sparkapplications, sparkclusters]
-  verbs: [get, list, watch]
+{{- include "jobRights" (list . "get, list, watch") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

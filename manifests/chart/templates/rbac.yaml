@@ -12,13 +12,9 @@ metadata:
   labels: {{- include "labels" . | nindent 4 }}
 rules:
 # Patched only to queue an evicted job again, and to time out a driver that does not start.
-- apiGroups: [spark.apache.org]
-  resources: [sparkapplications, sparkclusters]
-  verbs: [get, list, watch, patch]
+{{- include "jobRights" (list . "get, list, watch, patch") }}
 {{- if not (regexMatch "^[0mhs]*$" (.Values.settings.deleteAfterDeactivated | default 0 | toString)) }}
-- apiGroups: [spark.apache.org]
-  resources: [sparkapplications, sparkclusters]
-  verbs: [delete]
+{{- include "jobRights" (list . "delete") }}
 {{- end }}
 - apiGroups: [spark.apache.org]
   resources: [sparkapplications/status]
@@ -27,11 +23,15 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, create, patch, delete]
+# The status only to fail an evicted driver of spark-submit that has no node yet.
 - apiGroups: [""]
-  resources: [pods/resize]
+  resources: [pods/resize, pods/status]
   verbs: [patch]
 - apiGroups: [""]
-  resources: [namespaces, nodes]
+  resources: [namespaces]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [nodes]
   verbs: [list]
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloads]

@@ -45,9 +45,7 @@ rules:
   resources: [mutatingwebhookconfigurations]
   resourceNames: [{{ .Values.kueue.serviceAccount | trimSuffix "-controller-manager" | printf "%s-mutating-webhook-configuration" | quote }}]
   verbs: [patch]
-- apiGroups: [spark.apache.org]
-  resources: [sparkapplications, sparkclusters]
-  verbs: [list, patch]
+{{- include "jobRights" (list . "list, patch") }}
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, patch, delete]

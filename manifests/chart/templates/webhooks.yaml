@@ -10,17 +10,15 @@ webhooks:
   failurePolicy: Ignore
   sideEffects: None
   timeoutSeconds: 2
-  rules:
-  - apiGroups: [spark.apache.org]
-    apiVersions: [v1]
-    operations: [CREATE]
-    resources: [sparkapplications, sparkclusters]
+  rules: {{- include "jobRules" (list . "CREATE") | trim | nindent 2 }}
   namespaceSelector: {{- include "managedNamespaces" . | nindent 4 }}
   objectSelector:
     matchExpressions:
     - {key: kueue.x-k8s.io/queue-name, operator: DoesNotExist}
 - {{ include "hook" (list . "job" "/mutate-job") | indent 2 | trim }}
-  {{- include "matchJobs" . | nindent 2 }}
+  {{- include "matchJobs" (list . "enforced") | nindent 2 }}
+- {{ include "hook" (list . "observed-job" "/mutate-job") | indent 2 | trim }}
+  {{- include "matchJobs" (list . "observed") | nindent 2 }}
 - {{ include "hook" (list . "pod" "/mutate-pod") | indent 2 | trim }}
   failurePolicy: {{ .Values.webhook.podFailurePolicy }}
   sideEffects: None
@@ -32,6 +30,22 @@ webhooks:
     operations: [CREATE]
     resources: [pods]
   {{- include "matchQueuedPods" . | nindent 2 }}
+    {{ include "enforced" . }}
+- {{ include "hook" (list . "observed-pod" "/observe-pod") | indent 2 | trim }}
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 2
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [pods]
+  namespaceSelector: {{- include "managedNamespaces" . | nindent 4 }}
+    {{ include "observed" . }}
+  objectSelector:
+    matchExpressions:
+    - {key: spark-role, operator: In, values: [driver, executor, master, worker]}
 - {{ include "hook" (list . "executor" "/mutate-executor") | indent 2 | trim }}
   failurePolicy: Ignore
   sideEffects: None
@@ -42,13 +56,35 @@ webhooks:
     operations: [CREATE]
     resources: [pods]
   namespaceSelector: {{- include "managedNamespaces" . | nindent 4 }}
+    {{ include "enforced" . }}
   objectSelector:
     matchExpressions:
     - {key: spark-role, operator: In, values: [executor]}
     - {key: spark-kueue/queued, operator: DoesNotExist}
+- {{ include "hook" (list . "driver" "/mutate-driver") | indent 2 | trim }}
+  failurePolicy: Fail
+  timeoutSeconds: 10
+  {{- include "matchDrivers" (list . "Exists") | nindent 2 }}
+- {{ include "hook" (list . "default-driver" "/mutate-driver") | indent 2 | trim }}
+  failurePolicy: Ignore
+  timeoutSeconds: 2
+  {{- include "matchDrivers" (list . "DoesNotExist") | nindent 2 }}
+# This hook writes to the driver pod, so `serve` gives it a path that callers cannot guess.
+- {{ include "hook" (list . "conf" "") | indent 2 | trim }}
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [configmaps]
+  namespaceSelector: {{- include "managedNamespaces" . | nindent 4 }}
   matchConditions:
-  - name: made-by-a-pod
-    expression: object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?kind.orValue('') == 'Pod')
+  - name: of-a-driver
+    expression: |-
+      object.metadata.?name.orValue('').matches('^spark-drv-.*-conf-map$|-driver-podspec-conf-map$') &&
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?kind.orValue('') == 'Pod')
 - {{ include "hook" (list . "statefulset" "/mutate-statefulset") | indent 2 | trim }}
   failurePolicy: Ignore
   sideEffects: None
@@ -74,16 +110,13 @@ webhooks:
   failurePolicy: Ignore
   sideEffects: None
   timeoutSeconds: 2
-  rules:
-  - apiGroups: [spark.apache.org]
-    apiVersions: [v1]
-    operations: [UPDATE]
-    resources: [sparkapplications/status]
+  rules: {{- include "statusRules" . | trim | nindent 2 }}
   matchConditions:
   - {{ include "notUs" . | indent 4 | trim }}
   - name: something-to-carry-or-hide
     expression: |-
       'spark-kueue/lent-restarts' in oldObject.metadata.?annotations.orValue({}) ||
+      request.resource.group == 'spark.apache.org' &&
       ['activeExecutors', 'readyExecutors', 'maxExecutorId', 'executorState'].exists(field,
         field in oldObject.?status.orValue({}))
 ---
@@ -94,7 +127,28 @@ metadata:
   labels: {{- include "labels" . | nindent 4 }}
 webhooks:
 - {{ include "hook" (list . "job" "/validate-job") | indent 2 | trim }}
-  {{- include "matchJobs" . | nindent 2 }}
+  {{- include "matchJobs" (list . "enforced") | nindent 2 }}
+- {{ include "hook" (list . "observed-job" "/validate-job") | indent 2 | trim }}
+  {{- include "matchJobs" (list . "observed") | nindent 2 }}
+# This hook tells the size of a cluster, so `serve` gives it a path that callers cannot guess.
+- {{ include "hook" (list . "placement" "") | indent 2 | trim }}
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 5
+  rules:
+  - apiGroups: [spark.apache.org]
+    apiVersions: [v1]
+    operations: [CREATE, UPDATE]
+    resources: [sparkapplications]
+  namespaceSelector: {{- include "managedNamespaces" . | nindent 4 }}
+  objectSelector:
+    matchExpressions:
+    - {key: kueue.x-k8s.io/queue-name, operator: Exists}
+  matchConditions:
+  - name: names-a-master
+    expression: object.?spec.?sparkConf[?'spark.master'].orValue('').matches('^(?i)spark://')
+  - name: new-or-changed
+    expression: request.operation == 'CREATE' || object.spec.sparkConf != oldObject.?spec.?sparkConf.orValue({})
 - {{ include "hook" (list . "workload" "/validate-workload") | indent 2 | trim }}
   rules:
   - apiGroups: [kueue.x-k8s.io]

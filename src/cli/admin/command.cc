@@ -3,6 +3,7 @@
 
 #include "cli/admin/common.h"
 #include "cli/admin/doctor/doctor.h"
+#include "cli/admin/queues.h"
 #include "cli/admin/status/status.h"
 #include "cli/admin/uninstall/uninstall.h"
 #include "cli/commands.h"
@@ -18,6 +19,7 @@ struct Flags {
   bool all_namespaces = false;
   std::string output = "text";
   admin::StatusOptions status;
+  admin::QueuesOptions queues;
   admin::UninstallOptions uninstall;
 
   [[nodiscard]] bool Json() const { return output == "json"; }
@@ -28,6 +30,11 @@ int RunStatus(kube::Cluster& cluster, Flags& flags) {
   flags.status.ns = flags.all_namespaces ? "" : flags.ns;
   flags.status.json = flags.Json();
   return admin::Status(*cluster.client, flags.status);
+}
+
+int RunQueues(kube::Cluster& cluster, Flags& flags) {
+  flags.queues.json = flags.Json();
+  return admin::Queues(*cluster.client, flags.queues);
 }
 
 int RunDoctor(kube::Cluster& cluster, Flags& flags) {
@@ -76,6 +83,10 @@ void AddAdminCommands(CLI::App& program, int& exit_status) {
   status->add_option("name", flags->status.name, "Only this job")->check(CheckName);
   status->add_flag("-A,--all-namespaces", flags->all_namespaces, "Jobs of every namespace");
   status->add_flag("-w,--watch", flags->status.watch, "Go on, and print each change");
+
+  add("queues", "Show what each ClusterQueue is guaranteed, uses, borrows and lends",
+      "Ignored: ClusterQueues have no namespace", RunQueues)
+      ->add_flag("-w,--watch", flags->queues.watch, "Go on, and show each change");
 
   add("doctor", "Check the install and all that it depends on",
       "Check only this namespace's queues and jobs", RunDoctor)

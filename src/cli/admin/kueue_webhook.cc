@@ -22,13 +22,15 @@ std::string ConditionPatch(api::JsonValue condition) {
 std::string Exemption(const std::set<api::JobKey>& jobs) {
   api::JsonValue names = api::JsonValue::array();
   for (const api::JobKey& job : jobs) names.push_back(job.ns + "/" + job.name);
-  api::JsonValue labels;
-  for (const api::JobKind* kind : jobs::Kinds()) labels.push_back(kind->name_label);
+  api::JsonValue keys;
+  for (const api::JobKind* kind : jobs::ObjectKinds()) keys.push_back(kind->name_label);
+  // A job whose spec could not be edited keeps our annotation, but its next pods lack our label.
   return fmt::format(
       "object.metadata.?annotations[?'{}'].orValue('') != '{}' || "
-      "!{}.exists(k, request.namespace + '/' + object.metadata.?labels[?k].orValue('') in {})",
-      names::kSuspendingParentAnnotation, names::kSuspendingParent, api::Dump(labels),
-      api::Dump(names));
+      "'{}' in object.metadata.?labels.orValue({{}}) && !{}.exists(k, request.namespace + '/' + "
+      "object.metadata.?annotations[?k].or(object.metadata.?labels[?k]).orValue('') in {})",
+      names::kSuspendingParentAnnotation, names::kSuspendingParent, names::kQueuedLabel,
+      api::Dump(keys), api::Dump(names));
 }
 
 }  // namespace
@@ -52,7 +54,6 @@ std::expected<std::optional<KueuePodWebhook>, kube::Error> FindKueuePodWebhook(
 }
 
 Result ExemptFromKueuesGate(kube::Client& client, const std::set<api::JobKey>& jobs) {
-  if (jobs.empty()) return {};
   const auto webhook = FindKueuePodWebhook(client);
   if (!webhook) return std::unexpected(webhook.error());
   if (!*webhook) return {};

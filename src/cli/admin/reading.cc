@@ -28,6 +28,14 @@ std::expected<ReadableQueueConfig, kube::Error> ReadQueueConfig(kube::Client& cl
        api::DecodePriorityClass);
   fill(kube::kPriorityClasses.Collection(), queue_config.priority_classes,
        api::DecodePriorityClass);
+  // A tenant may often read its own namespace, and can do without it.
+  if (ns.empty()) {
+    std::ignore = ForEach(client, kube::kNamespaces.Collection(), [&](api::Json object) {
+      queue_config.namespaces[api::DecodeMeta(object).name] = api::DecodeNamespacePolicy(object);
+    });
+  } else if (const kube::Reply own = client.Get(kube::kNamespaces.Object("", ns))) {
+    queue_config.namespaces[ns] = api::DecodeNamespacePolicy(own->Root());
+  }
   return result.transform([&] { return std::move(read); });
 }
 

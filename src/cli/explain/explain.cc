@@ -9,6 +9,8 @@
 #include "cli/explain/report.h"
 #include "jobs/apache_application/integration.h"
 #include "jobs/registry.h"
+#include "jobs/session/session.h"
+#include "jobs/spark_submit/integration.h"
 
 namespace explain {
 namespace {
@@ -50,6 +52,29 @@ void PlaceOnCluster(api::Json application, Inventory& inventory, Report& report)
   report.placed = std::move(placed);
 }
 
+void AddPlan(api::Json object, quota::ExplainedPlan explained, Inventory& inventory,
+             const Options& options, Report& report) {
+  const api::Json metadata = object["metadata"];
+  if (!metadata["labels"][names::kQueueLabel]) {
+    report.notes.push_back(
+        fmt::format("it has no label {}, so it would not be queued; this is as if it had one",
+                    names::kQueueLabel));
+  }
+  Append(report.warnings, std::move(explained.plan.warnings));
+  if (explained.plan.errors.empty()) {
+    report.explained = std::move(explained);
+    for (auto& [field, text] : CompareWithQueues(metadata, inventory, report)) {
+      if (options.refuse_inadmissible_jobs) {
+        report.errors.push_back({field, quota::ObjectName(object, *report.kind) + ": " + text});
+      } else {
+        report.warnings.push_back(std::move(text));
+      }
+    }
+  } else {
+    Append(report.errors, std::move(explained.plan.errors));
+  }
+}
+
 Report MakeReport(SparkObject& given, api::Json object, Inventory& inventory,
                   const Options& options) {
   const api::Json metadata = object["metadata"];
@@ -59,30 +84,38 @@ Report MakeReport(SparkObject& given, api::Json object, Inventory& inventory,
       .title = fmt::format("{} ({})", quota::ObjectName(object, *given.kind), given.source),
       .warnings = std::move(given.warnings),
       .errors = std::move(given.errors)};
-  if (!metadata["labels"][names::kQueueLabel]) {
-    report.notes.push_back(
-        fmt::format("it has no label {}, so it would not be queued; this is as if it had one",
-                    names::kQueueLabel));
-  }
-  quota::ExplainedPlan explained = jobs::ExplainPlan(object, *given.kind, options.plan);
-  Append(report.warnings, std::move(explained.plan.warnings));
-  if (explained.plan.errors.empty()) {
-    report.explained = std::move(explained);
-    for (auto& [field, text] : CompareWithQueues(metadata, inventory, report)) {
-      if (options.refuse_inadmissible_jobs) {
-        report.errors.push_back({field, quota::ObjectName(object, *given.kind) + ": " + text});
-      } else {
-        report.warnings.push_back(std::move(text));
-      }
-    }
-  } else {
-    Append(report.errors, std::move(explained.plan.errors));
-  }
+  if (given.scheduled) report.notes.emplace_back("this is one run; its spec is spec.template");
+  AddPlan(object, jobs::ExplainPlan(object, *given.kind, options.plan), inventory, options, report);
   if (given.kind == &apache_application::kKind) PlaceOnCluster(object, inventory, report);
   return report;
 }
 
+void Print(const Report& report, std::string_view source, const Options& options, std::ostream& out,
+           std::ostream& notes) {
+  if (!options.json) {
+    out << ToText(report);
+    return;
+  }
+  out << ToJson(report) << '\n';
+  for (const std::string& note : report.notes) notes << fmt::format("{}: note: {}\n", source, note);
+}
+
 }  // namespace
+
+int ExplainSubmission(spark_submit::Explained submission, Inventory inventory,
+                      const Options& options, std::ostream& out, std::ostream& notes) {
+  const auto object =
+      api::JsonDocument::Parse(std::move(submission.object)).value_or(api::JsonDocument());
+  const std::string name = object.Root()["metadata"]["name"].String();
+  Report report{.kind = submission.client_mode ? &session::kKind : &spark_submit::kKind,
+                .name = name,
+                .title = spark::OneLine(name.empty() ? "spark-submit" : "spark-submit " + name),
+                .notes = std::move(submission.notes)};
+  AddPlan(object.Root(), std::move(submission.explained), inventory, options, report);
+  Print(report, "spark-submit", options, out, notes);
+  if (inventory.unreadable) return kUnreadable;
+  return report.errors.empty() ? kAccepted : kRefused;
+}
 
 int Explain(Inventory inventory, const Options& options, std::ostream& out, std::ostream& notes) {
   if (inventory.blank && !inventory.unreadable) {
@@ -91,7 +124,7 @@ int Explain(Inventory inventory, const Options& options, std::ostream& out, std:
     return kUnreadable;
   }
   if (inventory.objects.empty() && !inventory.unreadable) {
-    notes << "error: the input holds no SparkApplication or SparkCluster of spark.apache.org\n";
+    notes << "error: the input holds no SparkApplication or SparkCluster\n";
     return kUnreadable;
   }
   bool refused = false;
@@ -104,13 +137,8 @@ int Explain(Inventory inventory, const Options& options, std::ostream& out, std:
     }
     const Report report = MakeReport(object, document->Root(), inventory, options);
     refused = refused || !report.errors.empty();
-    if (!options.json) {
-      out << (&object == inventory.objects.data() ? "" : "\n") << ToText(report);
-      continue;
-    }
-    out << ToJson(report) << '\n';
-    for (const std::string& note : report.notes)
-      notes << fmt::format("{}: note: {}\n", object.source, note);
+    if (!options.json && &object != inventory.objects.data()) out << '\n';
+    Print(report, object.source, options, out, notes);
   }
   if (inventory.unreadable) return kUnreadable;
   return refused ? kRefused : kAccepted;

@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "cli/explain/inventory.h"
+#include "jobs/spark_submit/arguments.h"
 #include "quota/plan.h"
 
 namespace explain {
@@ -20,5 +21,8 @@ struct Options {
 
 // Explains each Spark object in input order, and returns the exit status.
 int Explain(Inventory inventory, const Options& options, std::ostream& out, std::ostream& notes);
+// The same for a command line. The inventory gives only queues.
+int ExplainSubmission(spark_submit::Explained submission, Inventory inventory,
+                      const Options& options, std::ostream& out, std::ostream& notes);
 
 }  // namespace explain

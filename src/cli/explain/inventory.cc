@@ -1,11 +1,16 @@
 #include "cli/explain/inventory.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "api/names.h"
 #include "cli/explain/schema.h"
 #include "jobs/apache_cluster/integration.h"
+#include "jobs/kubeflow/crd_schema.h"
+#include "jobs/kubeflow/integration.h"
+#include "jobs/kubeflow/scheduled.h"
 #include "jobs/registry.h"
 #include "spark/near_miss.h"
 #include "yaml/documents.h"
@@ -52,23 +57,37 @@ class FileReader {
       Fail({line, "this is no Kubernetes object: it needs apiVersion and kind"});
     } else if (group == "kueue.x-k8s.io" && std::ranges::contains(kKueueKinds, kind)) {
       AddKueueObject(tree, object, kind);
-    } else if (!spark::Resembles(group, "spark.apache.org")) {
-      notes_ << fmt::format(
-          "{}: note: skipped {} {} of {}\n", Source(line), spark::OneLine(kind),
-          spark::Shown(tree.Text(tree.Member(tree.Member(object, "metadata"), "name"))),
-          spark::OneLine(version));
-    } else if (const api::JobKind* job_kind = jobs::FindKind(kind)) {
-      AddSparkObject(tree, object, *job_kind);
     } else {
-      Fail({line,
-            fmt::format("spark.apache.org has no kind {}; write SparkApplication or SparkCluster",
-                        spark::Shown(kind))});
+      AddIfSpark(tree, object, version, kind);
     }
   }
 
  private:
   [[nodiscard]] std::string Source(std::size_t line) const {
     return fmt::format("{}:{}", name_, line);
+  }
+
+  void AddIfSpark(const Tree& tree, NodeId object, std::string_view version,
+                  std::string_view kind) {
+    const std::string_view group = version.substr(0, version.find('/'));
+    std::vector<std::string_view> of_group;
+    for (const api::JobKind* each : jobs::OperatorKinds()) {
+      if (!spark::Resembles(group, each->Group())) continue;
+      if (each->name == kind) return AddSparkObject(tree, object, *each, jobs::Of(*each).Schema());
+      if (each == &kubeflow::kKind && kind == kubeflow::kScheduledKind)
+        return AddSparkObject(tree, object, *each, kubeflow::ScheduledSchema());
+      of_group.push_back(each->name);
+    }
+    const std::size_t line = tree.line(object);
+    if (!of_group.empty() && kind != "SparkConnect") {
+      return Fail({line, fmt::format("{} has no kind {}; write {}", spark::OneLine(group),
+                                     spark::Shown(kind), fmt::join(of_group, " or "))});
+    }
+    notes_ << fmt::format(
+        "{}: note: skipped {} {} of {}{}\n", Source(line), spark::OneLine(kind),
+        spark::Shown(tree.Text(tree.Member(tree.Member(object, "metadata"), "name"))),
+        spark::OneLine(version),
+        of_group.empty() ? "" : "; its executors are queued as a session's, one by one");
   }
 
   bool IsReadable(const Tree& tree, NodeId object) {
@@ -103,7 +122,8 @@ class FileReader {
     }
   }
 
-  void AddSparkObject(const Tree& tree, NodeId object, const api::JobKind& kind) {
+  void AddSparkObject(const Tree& tree, NodeId object, const api::JobKind& kind,
+                      const spark::Schema& schema) {
     if (!IsReadable(tree, object)) return;
     const NodeId metadata = tree.Member(object, "metadata");
     const std::string ns(tree.Text(tree.Member(metadata, "namespace")));
@@ -111,14 +131,24 @@ class FileReader {
     spark::Findings findings(fmt::format("{} {}{}{}", kind.name, ns, ns.empty() ? "" : "/", name));
     // The plan sees the values as if they had their quotes, so that its faults show in the same
     // run.
-    std::string json = tree.ToJson(object, CheckSchema(tree, object, kind, name_, findings));
+    std::string json =
+        tree.ToJson(object, CheckSchema(tree, object, kind, schema, name_, findings));
+    const bool scheduled = &schema == &kubeflow::ScheduledSchema();
+    if (scheduled) {
+      json = kubeflow::RunOf(json);
+      const NodeId annotations = tree.Member(metadata, "annotations");
+      for (const char* key : {names::kElasticAnnotation, names::kReserveMaxAnnotation}) {
+        if (tree.Member(annotations, key) == Tree::kMissing) continue;
+        findings.Warn(fmt::format("a run gets no annotations, so make {} a label", key));
+      }
+    }
     if (&kind == &apache_cluster::kKind) {
       const auto document = api::JsonDocument::Parse(json);
       if (document)
         inventory_.clusters.Add(ns, name, {apache_application::ReadStandalone(document->Root())});
     }
     inventory_.objects.push_back({&kind, Source(tree.line(object)), std::move(json),
-                                  findings.TakeWarnings(), findings.TakeErrors()});
+                                  findings.TakeWarnings(), findings.TakeErrors(), scheduled});
   }
 
   std::string name_;

@@ -23,6 +23,7 @@ struct SparkObject {
   // From CheckSchema.
   std::vector<std::string> warnings;
   std::vector<quota::Problem> errors;
+  bool scheduled = false;  // `json` is one run of a schedule.
 };
 
 struct ClusterInUse {

@@ -1,6 +1,7 @@
 #include "cli/explain/report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 
@@ -16,8 +17,10 @@ const quota::PodSetPlan& PodSet(const quota::Plan& plan, Role role) {
 
 std::vector<Role> Roles(const Report& report) {
   if (!report.explained) return {};
-  if (!report.explained->plan.executors.sized) return {Role::kDriver};
-  return {Role::kDriver, Role::kExecutor};
+  std::vector<Role> roles;
+  if (report.kind->HasDriver()) roles.push_back(Role::kDriver);
+  if (report.explained->plan.executors.sized) roles.push_back(Role::kExecutor);
+  return roles;
 }
 
 ordered_json PodSetJson(const Report& report, Role role) {
@@ -102,11 +105,14 @@ void AddPlan(const Report& report, Page& page) {
                                         Count(*explained.most_executors, executor))
                           : "as far as the queue allows");
   }
-  std::string ready = fmt::format("with the {}", report.kind->RoleName(Role::kDriver));
-  if (plan.executors.sized)
-    ready +=
-        fmt::format(" and {} ({})", Count(plan.ready_executors, executor), explained.why_ready);
-  page.Row("ready", ready);
+  std::vector<std::string> ready;
+  for (const Role role : Roles(report)) {
+    ready.push_back(
+        role == Role::kDriver
+            ? fmt::format("the {}", report.kind->driver)
+            : fmt::format("{} ({})", Count(plan.ready_executors, executor), explained.why_ready));
+  }
+  page.Row("ready", fmt::format("with {}", fmt::join(ready, " and ")));
 }
 
 }  // namespace

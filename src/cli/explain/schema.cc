@@ -8,7 +8,6 @@
 
 #include "jobs/apache_application/integration.h"
 #include "jobs/apache_application/kubeflow_fields.h"
-#include "jobs/registry.h"
 #include "spark/near_miss.h"
 #include "spark/pod_template.h"
 
@@ -164,7 +163,7 @@ class Checker {
       Refuse(key, path, "is no field of a volume", "use a type such as emptyDir or configMap");
     } else {
       // A later operator may know it.
-      findings_.Warn(At(key, fmt::format("{} is not counted: operator 1.0.0 has no such field, and "
+      findings_.Warn(At(key, fmt::format("{} is not counted: we know no such field, and "
                                          "kubectl refuses unknown ones",
                                          path)));
     }
@@ -181,16 +180,18 @@ class Checker {
 }  // namespace
 
 std::set<NodeId> CheckSchema(const Tree& tree, NodeId object, const api::JobKind& kind,
-                             std::string_view file, spark::Findings& findings) {
+                             const Schema& schema, std::string_view file,
+                             spark::Findings& findings) {
   Checker checker(tree, kind, file, findings);
-  checker.Check(object, jobs::Of(kind).Schema(), "");
+  checker.Check(object, schema, "");
 
   const NodeId version = tree.Member(object, "apiVersion");
-  if (tree.Text(version) != "spark.apache.org/v1" &&
-      tree.Text(version) != "spark.apache.org/v1beta1") {
+  const bool older = kind.api_path == apache::kApiPath &&
+                     tree.Text(version) == fmt::format("{}/v1beta1", kind.Group());
+  if (tree.Text(version) != kind.ApiVersion() && !older) {
     checker.Refuse(version, "apiVersion",
                    fmt::format("is {}, which is not served", spark::Shown(tree.Text(version))),
-                   "write spark.apache.org/v1");
+                   fmt::format("write {}", kind.ApiVersion()));
   }
   const NodeId metadata = tree.Member(object, "metadata");
   const NodeId name = tree.Member(metadata, "name");

@@ -7,6 +7,7 @@
 
 #include "api/meta.h"
 #include "spark/findings.h"
+#include "spark/schema.h"
 #include "yaml/tree.h"
 
 namespace explain {
@@ -14,7 +15,7 @@ namespace explain {
 // Returns the numbers and booleans that should have been in quotes. Each finding names `file` and
 // a line.
 std::set<yaml::NodeId> CheckSchema(const yaml::Tree& tree, yaml::NodeId object,
-                                   const api::JobKind& kind, std::string_view file,
-                                   spark::Findings& findings);
+                                   const api::JobKind& kind, const spark::Schema& schema,
+                                   std::string_view file, spark::Findings& findings);
 
 }  // namespace explain

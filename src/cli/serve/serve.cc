@@ -73,7 +73,7 @@ certs::Keeper::Options KeeperOptions(const ServeOptions& options,
       .ns = options.ns, .names = {host, host + ".cluster.local"}, .directory = options.cert_dir};
   keeper.names.insert(options.extra_names.begin(), options.extra_names.end());
   for (const webhook::Route& route : routes) {
-    if (route.wants_token) keeper.token_route = route.path;
+    if (!route.token_hook.empty()) keeper.token_routes[route.token_hook] = route.path;
   }
   return keeper;
 }
@@ -94,10 +94,7 @@ void StandForElection(kube::Client& client, Service& service, const kube::Lease:
     if (stop.stop_requested()) return;
     kube::Alarm().Sleep(20ms, stop);
   }
-  kube::RunElection(
-      client, lease,
-      [&](kube::Client& guarded, const std::stop_token& over) { service.Lead(guarded, over); },
-      stop);
+  kube::RunElection(client, lease, std::bind_front(&Service::Lead, &service), stop);
 }
 
 std::expected<void, std::string> RunReplica(const ServeOptions& options, kube::Client& client,

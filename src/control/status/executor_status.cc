@@ -39,7 +39,10 @@ class ExecutorStatus::State {
                    return job ? writer_.Reconcile(*job) : kube::WorkQueue::Outcome{};
                  }),
         repairs_("crd", [this](const std::string& id) { return Repair(*jobs::FindKind(id)); }) {
-    for (const api::JobKind* kind : jobs::Kinds()) crds_.try_emplace(kind, client, Watch(*kind));
+    for (const api::JobKind* kind : jobs::Kinds()) {
+      if (kind->has_executor_status || kind->operator_may_queue)
+        crds_.try_emplace(kind, client, Watch(*kind));
+    }
   }
 
   // The queues read the caches, and the caches feed the queues.
@@ -80,7 +83,7 @@ class ExecutorStatus::State {
   }
 
   [[nodiscard]] std::shared_ptr<const status::Crd> Crd(const api::JobKind& kind) const {
-    return crds_.at(&kind).Get("", kind.CrdName());
+    return crds_.contains(&kind) ? crds_.at(&kind).Get("", kind.CrdName()) : nullptr;
   }
 
  private:

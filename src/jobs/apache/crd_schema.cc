@@ -8,19 +8,13 @@ namespace {
 using spark::Schema;
 using namespace spark::schema;
 
-Schema Object(std::vector<Schema> spec) {
+Schema WithSpec(std::vector<Schema> spec) {
   spec.insert(spec.end(),
               {Strings("sparkConf"),
                {"suspend", Schema::Type::kBoolean},  // From operator 1.1.
                Required(Struct("runtimeVersions",
                                {Required({"sparkVersion"}), {"scalaVersion"}, {"jdkVersion"}}))});
-  return Struct(
-      "", {{"apiVersion"},
-           {"kind"},
-           Required(Map("metadata",
-                        {{"name"}, {"namespace"}, Strings("labels"), Strings("annotations")})),
-           Required(Struct("spec", std::move(spec))),
-           Map("status")});
+  return Object(Required(Struct("spec", std::move(spec))));
 }
 
 Schema ApplicationTolerations() {
@@ -44,21 +38,21 @@ Schema ApplicationTolerations() {
 }
 
 Schema Application() {
-  return Object({{"mainClass"},
-                 {"jars"},
-                 {"pyFiles"},
-                 {"sparkRFiles"},
-                 {"files"},
-                 {"proxyUser"},
-                 Enum("deploymentMode", {"ClusterMode", "ClientMode"}),
-                 List("driverArgs", {{"*"}}),
-                 List("configMapSpecs"),
-                 List("driverServiceIngressList"),
-                 List("driverHttpRouteList"),
-                 List("driverGrpcRouteList"),
-                 Struct("driverSpec", {PodTemplateSpec("podTemplateSpec")}),
-                 Struct("executorSpec", {PodTemplateSpec("podTemplateSpec")}),
-                 ApplicationTolerations()});
+  return WithSpec({{"mainClass"},
+                   {"jars"},
+                   {"pyFiles"},
+                   {"sparkRFiles"},
+                   {"files"},
+                   {"proxyUser"},
+                   Enum("deploymentMode", {"ClusterMode", "ClientMode"}),
+                   List("driverArgs", {{"*"}}),
+                   List("configMapSpecs"),
+                   List("driverServiceIngressList"),
+                   List("driverHttpRouteList"),
+                   List("driverGrpcRouteList"),
+                   Struct("driverSpec", {PodTemplateSpec("podTemplateSpec")}),
+                   Struct("executorSpec", {PodTemplateSpec("podTemplateSpec")}),
+                   ApplicationTolerations()});
 }
 
 Schema Cluster() {
@@ -67,10 +61,10 @@ Schema Cluster() {
                                 Map("serviceMetadata")};
   std::vector<Schema> worker = master;
   worker.push_back(Map("horizontalPodAutoscalerSpec"));
-  return Object({Struct("masterSpec", master), Struct("workerSpec", worker),
-                 Struct("clusterTolerations",
-                        {Struct("instanceConfig", {Integer("initWorkers"), Integer("minWorkers"),
-                                                   Integer("maxWorkers")})})});
+  return WithSpec({Struct("masterSpec", master), Struct("workerSpec", worker),
+                   Struct("clusterTolerations",
+                          {Struct("instanceConfig", {Integer("initWorkers"), Integer("minWorkers"),
+                                                     Integer("maxWorkers")})})});
 }
 
 }  // namespace

@@ -10,14 +10,13 @@
 #include "jobs/apache_application/plan.h"
 #include "jobs/apache_application/standalone_check.h"
 #include "jobs/apache_application/tolerations.h"
+#include "quota/plan/application.h"
 
 namespace apache_application {
 namespace {
 
 using api::Json;
 using api::Role;
-
-constexpr char kMaxPendingPods[] = "spark.kubernetes.allocation.maxPendingPods";
 
 // The API server drops unknown fields before we see them. With kubectl's validation off it says no
 // more than a warning, but `kubectl apply` leaves the manifest in an annotation.
@@ -31,7 +30,7 @@ std::vector<quota::Problem> CheckAppliedManifest(Json object) {
   return findings.TakeErrors();
 }
 
-class Application final : public jobs::Integration {
+class Application final : public jobs::OperatorIntegration {
  public:
   [[nodiscard]] const api::JobKind& Kind() const override { return kKind; }
   [[nodiscard]] const spark::Schema& Schema() const override { return apache::ApplicationSchema(); }
@@ -79,21 +78,22 @@ class Application final : public jobs::Integration {
     if (settings.operator_makes_workloads) {
       patch.SetText({"metadata", "annotations", names::kReserveMaxAnnotation}, "true");
     }
-    if (settings.max_pending_pods > 0 && !job.object["spec"]["sparkConf"][kMaxPendingPods]) {
-      patch.SetText({"spec", "sparkConf", kMaxPendingPods},
-                    std::to_string(std::max(settings.max_pending_pods, plan.executors.count)));
-    }
+    const std::int32_t pending = quota::MaxPendingPods(plan, settings.max_pending_pods);
+    if (pending > 0 && !job.object["spec"]["sparkConf"][quota::kMaxPendingPodsKey])
+      patch.SetText({"spec", "sparkConf", quota::kMaxPendingPodsKey}, std::to_string(pending));
   }
 
-  void Validate(const jobs::Submission& job, const jobs::FindJob& find_job,
-                quota::Plan& plan) const override {
+  void Validate(const jobs::Submission& job, quota::Plan& plan) const override {
     if (!job.before) plan.errors = CheckAppliedManifest(job.object);
-    if (!plan.errors.empty()) return;
-    const auto cluster = StandaloneMaster(job.object).and_then(find_job);
+  }
+
+  void ValidatePlacement(api::Json job, const jobs::FindJob& find_job,
+                         quota::Plan& findings) const override {
+    const auto cluster = StandaloneMaster(job).and_then(find_job);
     if (!cluster) return;
-    PlacementCheck found = CheckPlacement(job.object, cluster->Root());
-    std::ranges::move(found.warnings, std::back_inserter(plan.warnings));
-    plan.errors = std::move(found.errors);
+    PlacementCheck found = CheckPlacement(job, cluster->Root());
+    findings.warnings = std::move(found.warnings);
+    findings.errors = std::move(found.errors);
   }
 
   void MutateStatus(const jobs::Submission& job, api::JsonPatch& patch) const override {
@@ -103,7 +103,7 @@ class Application final : public jobs::Integration {
 
 }  // namespace
 
-const jobs::Integration& GetIntegration() {
+const jobs::OperatorIntegration& GetIntegration() {
   static const Application kIntegration;
   return kIntegration;
 }

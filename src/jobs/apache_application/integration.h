@@ -10,13 +10,14 @@ namespace apache_application {
 inline constexpr api::JobKind kKind{.id = "SparkApplication",
                                     .api_path = apache::kApiPath,
                                     .name = "SparkApplication",
-                                    .singular = "sparkapplication",
+                                    .short_name = "sparkapplication",
                                     .plural = "sparkapplications",
                                     .name_label = "spark.operator/spark-app-name",
                                     .driver = "driver",
                                     .executor = "executor",
-                                    .has_executor_status = true};
+                                    .has_executor_status = true,
+                                    .operator_may_queue = true};
 
-const jobs::Integration& GetIntegration();
+const jobs::OperatorIntegration& GetIntegration();
 
 }  // namespace apache_application

@@ -7,12 +7,11 @@
 
 #include "jobs/apache_application/fields.h"
 #include "jobs/apache_application/integration.h"
+#include "quota/plan/application.h"
 #include "quota/plan/keys.h"
-#include "quota/plan/modes.h"
 #include "spark/allocation.h"
 #include "spark/ignored.h"
 #include "spark/near_miss.h"
-#include "spark/start_up.h"
 
 namespace apache_application {
 namespace {
@@ -40,16 +39,9 @@ spark::Language LanguageOf(api::Json spec) {
   return spec["sparkRFiles"].Text().empty() ? spark::Language::kJvm : spark::Language::kR;
 }
 
-spark::FuturePod PodOf(Json spec, const Conf& conf, Role role) {
+spark::PodTemplate TemplateOf(Json spec, Role role) {
   const std::string member = fmt::format("{}Spec", api::SparkName(role));
-  return spark::ApplicationPod(
-      {spec[member]["podTemplateSpec"], fmt::format("spec.{}.podTemplateSpec", member)},
-      LanguageOf(spec), conf, role);
-}
-
-std::string ProbeJson(Json object, Role role, const Conf& conf, const spark::FuturePod& pod) {
-  return spark::ProbeJson(object, kKind, role, conf, pod,
-                          {{"spark.operator/name", "spark-kubernetes-operator"}});
+  return {spec[member]["podTemplateSpec"], fmt::format("spec.{}.podTemplateSpec", member)};
 }
 
 void CheckTemplateFile(const Conf& conf, const spark::FuturePod& pod, std::string_view role,
@@ -73,27 +65,6 @@ void CheckTemplateFile(const Conf& conf, const spark::FuturePod& pod, std::strin
   }
 }
 
-quota::ExplainedPlan PlanWithExecutors(Json object, const Conf& conf,
-                                       const quota::PlanOptions& options) {
-  const spark::Allocation allocation = spark::ReadAllocation(conf);
-  quota::ExplainedPlan explained =
-      allocation.dynamic
-          ? quota::PlanDynamic(object, allocation, conf,
-                               {InitExecutors(object["spec"]), kInitExecutorsField}, options)
-          : quota::PlanFixed(allocation, conf);
-  WarnOfInstanceConfig(object["spec"], allocation, conf);
-  spark::FuturePod executor = PodOf(object["spec"], conf, Role::kExecutor);
-  CheckTemplateFile(conf, executor, "executor", options);
-  quota::CheckPodMarks(executor, Role::kExecutor, explained.plan.executors.count, conf.findings());
-  explained.plan.executor_probe = ProbeJson(object, Role::kExecutor, conf, executor);
-  if (spark::IsWorthADryRun(executor))
-    explained.templated_pods[executor.from.path] = explained.plan.executor_probe;
-  explained.plan.executors.sized = api::Share(std::move(executor.shape));
-  explained.executor_terms = std::move(executor.terms);
-  explained.slots = std::move(executor.slots);
-  return explained;
-}
-
 }  // namespace
 
 quota::ExplainedPlan PlanApplication(Json object, const quota::PlanOptions& options,
@@ -103,17 +74,24 @@ quota::ExplainedPlan PlanApplication(Json object, const quota::PlanOptions& opti
   spark::WarnOfNearMisses(conf);
   const Json spec = object["spec"];
   CheckApplicationFields(object, conf);
-  spark::FuturePod driver = PodOf(spec, conf, Role::kDriver);
-  CheckTemplateFile(conf, driver, "driver", options);
-  quota::CheckPodMarks(driver, Role::kDriver, 1, conf.findings());
-
-  const spark::Master master = spark::MasterOf(conf);
-  const bool executor_pods = master.kind == spark::Master::Kind::kKubernetes;
-  quota::ExplainedPlan explained = executor_pods
-                                       ? PlanWithExecutors(object, conf, options)
-                                       : quota::PlanDriverOnly(conf, LanguageOf(spec), master);
-  spark::CheckStartUp(conf, executor_pods);
-  if (master.kind == spark::Master::Kind::kStandalone) WarnOfMissingSecret(conf, driver);
+  const spark::Master::Kind master = spark::MasterOf(conf).kind;
+  const bool executor_pods = master == spark::Master::Kind::kKubernetes;
+  const auto check = [&](const spark::FuturePod& pod, Role role) {
+    CheckTemplateFile(conf, pod, api::SparkName(role), options);
+    if (master == spark::Master::Kind::kStandalone) WarnOfMissingSecret(conf, pod);
+  };
+  quota::ExplainedPlan explained =
+      quota::PlanApplication({.object = object,
+                              .kind = kKind,
+                              .conf = conf,
+                              .language = LanguageOf(spec),
+                              .driver = TemplateOf(spec, Role::kDriver),
+                              .executor = TemplateOf(spec, Role::kExecutor),
+                              .labels = {{"spark.operator/name", "spark-kubernetes-operator"}},
+                              .floor = {InitExecutors(spec), kInitExecutorsField},
+                              .finish = check},
+                             options);
+  if (executor_pods) WarnOfInstanceConfig(spec, spark::ReadAllocation(conf), conf);
   if (const std::int32_t init = InitExecutors(spec);
       init > explained.most_executors.value_or(init)) {
     conf.findings().Warn(
@@ -123,11 +101,6 @@ quota::ExplainedPlan PlanApplication(Json object, const quota::PlanOptions& opti
   }
   // Last, so that a pile of leftover keys does not crowd out the other warnings.
   spark::WarnOfIgnoredKeys(conf, executor_pods);
-  if (spark::IsWorthADryRun(driver)) {
-    explained.templated_pods[driver.from.path] = ProbeJson(object, Role::kDriver, conf, driver);
-  }
-  explained.plan.driver = {.count = 1, .sized = api::Share(std::move(driver.shape))};
-  explained.driver_terms = std::move(driver.terms);
   return explained;
 }
 

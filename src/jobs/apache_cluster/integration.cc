@@ -6,7 +6,7 @@
 namespace apache_cluster {
 namespace {
 
-class Cluster final : public jobs::Integration {
+class Cluster final : public jobs::OperatorIntegration {
  public:
   [[nodiscard]] const api::JobKind& Kind() const override { return kKind; }
   [[nodiscard]] const spark::Schema& Schema() const override { return apache::ClusterSchema(); }
@@ -48,7 +48,7 @@ class Cluster final : public jobs::Integration {
 
 }  // namespace
 
-const jobs::Integration& GetIntegration() {
+const jobs::OperatorIntegration& GetIntegration() {
   static const Cluster kIntegration;
   return kIntegration;
 }

@@ -9,13 +9,15 @@ namespace apache_cluster {
 inline constexpr api::JobKind kKind{.id = "SparkCluster",
                                     .api_path = apache::kApiPath,
                                     .name = "SparkCluster",
-                                    .singular = "sparkcluster",
+                                    .short_name = "sparkcluster",
                                     .plural = "sparkclusters",
                                     .name_label = "spark.operator/spark-cluster-name",
                                     .driver = "master",
                                     .executor = "worker",
-                                    .recreates_pods = true};
+                                    .recreates_pods = true,
+                                    .has_ordinals = true,
+                                    .operator_may_queue = true};
 
-const jobs::Integration& GetIntegration();
+const jobs::OperatorIntegration& GetIntegration();
 
 }  // namespace apache_cluster

@@ -103,14 +103,14 @@ quota::ExplainedPlan PlanCluster(api::Json object, const quota::PlanOptions& opt
   quota::Plan& plan = explained.plan;
 
   spark::FuturePod master = PodOf(spec, conf, Role::kDriver);
-  quota::CheckPodMarks(master, Role::kDriver, 1, findings);
+  quota::CheckPodMarks(master, kKind, Role::kDriver, 1, findings);
   if (api::Requests(master.shape).empty()) {
     findings.Warn(
         fmt::format("the master requests nothing, so it is charged nothing; set {}.resources",
                     master.from.ContainerPath("master")));
   }
   spark::FuturePod worker = PodOf(spec, conf, Role::kExecutor);
-  quota::CheckPodMarks(worker, Role::kExecutor, plan.executors.count, findings);
+  quota::CheckPodMarks(worker, kKind, Role::kExecutor, plan.executors.count, findings);
   // Read for their refusals.
   spark::ReadWorkerOffer(conf, worker);
   spark::ReadMasterPolicy(conf);

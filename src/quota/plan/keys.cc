@@ -142,11 +142,12 @@ void CheckMetadata(api::Json object, NameRules rules, Findings& findings) {
 
 std::optional<Mode> AnnotatedMode(api::Json object, Findings& findings) {
   const auto is_on = [&](std::string_view key) {
-    const api::Json value = object["metadata"]["annotations"][key];
+    const char* map = object["metadata"]["annotations"][key] ? "annotations" : "labels";
+    const api::Json value = object["metadata"][map][key];
     if (!value || value.Text() == "false") return false;
     if (value.Text() != "true") {
-      Refuse({key, value.Text(), AnnotationField(key)}, "it must be exactly true or false",
-             R"(write "true" or "false", in quotes)", findings);
+      Refuse({key, value.Text(), fmt::format("metadata.{}[{}]", map, key)},
+             "it must be exactly true or false", R"(write "true" or "false", in quotes)", findings);
     }
     return true;
   };
@@ -156,12 +157,12 @@ std::optional<Mode> AnnotatedMode(api::Json object, Findings& findings) {
   return reserve ? std::optional(Mode::kReserveMax) : std::nullopt;
 }
 
-void CheckPodMarks(const spark::FuturePod& pod, api::Role role, std::int32_t count,
-                   Findings& findings) {
+void CheckPodMarks(const spark::FuturePod& pod, const api::JobKind& kind, api::Role role,
+                   std::int32_t count, Findings& findings) {
   for (const Mark& label : pod.labels) {
     if (label.key.starts_with(kOurPrefix) && !IsOurOwn(label, role)) {
       Refuse(label, "spark-kueue sets the labels under spark-kueue/ itself", "remove it", findings);
-    } else if (label.key == names::kQueueLabel) {
+    } else if (label.key == names::kQueueLabel && kind.HasOperator()) {
       findings.Warn(fmt::format(
           "{} does not choose the queue; only that label on the Spark object does, so remove it",
           label.field));

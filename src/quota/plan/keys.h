@@ -22,12 +22,12 @@ struct NameRules {
 // The name, and Kueue's labels on the job.
 void CheckMetadata(api::Json object, NameRules rules, spark::Findings& findings);
 
-// The mode that the annotations ask for. Call it only where they matter: it refuses a value that
-// is neither "true" nor "false".
+// The mode that the annotations, or labels of the same keys, ask for. Call it only where they
+// matter: it refuses a value that is neither "true" nor "false".
 std::optional<Mode> AnnotatedMode(api::Json object, spark::Findings& findings);
 
 // What the user puts on the `count` future pods of one pod set.
-void CheckPodMarks(const spark::FuturePod& pod, api::Role role, std::int32_t count,
-                   spark::Findings& findings);
+void CheckPodMarks(const spark::FuturePod& pod, const api::JobKind& kind, api::Role role,
+                   std::int32_t count, spark::Findings& findings);
 
 }  // namespace quota

@@ -1,1 +1,1 @@
-plan_sources = files('keys.cc', 'modes.cc', 'plan.cc', 'queue_fit.cc')
+plan_sources = files('application.cc', 'keys.cc', 'modes.cc', 'plan.cc', 'queue_fit.cc')

@@ -54,7 +54,7 @@ ExplainedPlan PlanFixed(const spark::Allocation& allocation, const Conf& conf) {
                    .ready_executors = allocation.initial},
           .why_mode = "dynamic allocation is off",
           .why_count = fmt::format("{}{}", conf.Has(spark::kInstancesKey) ? "" : "the default of ",
-                                   spark::kInstancesKey),
+                                   conf.Source(spark::kInstancesKey)),
           .why_ready = "all of them",
           .most_executors = allocation.initial};
 }
@@ -96,11 +96,11 @@ ExplainedPlan PlanDynamic(Json object, const spark::Allocation& allocation, cons
                                               reserves ? names::kReserveMaxAnnotation
                                                        : names::kElasticAnnotation)
                                 : "dynamic allocation, in the admin's default mode",
-          .why_count = reserves             ? spark::kMaxExecutorsKey
+          .why_count = reserves             ? conf.Source(spark::kMaxExecutorsKey)
                        : init > floor       ? least.field
-                       : allocation.min > 0 ? spark::kMinExecutorsKey
+                       : allocation.min > 0 ? conf.Source(spark::kMinExecutorsKey)
                                             : "the least that can make progress",
-          .why_ready = spark::kMinExecutorsKey,
+          .why_ready = conf.Source(spark::kMinExecutorsKey),
           .most_executors = allocation.max};
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "api/names.h"
 #include "quota/plan/explained.h"
 #include "quota/plan/queue_fit.h"
 
@@ -38,6 +39,10 @@ std::string_view ModeName(Mode mode) {
       break;
   }
   return "driver-only";
+}
+
+const char* ModeKey(Mode mode) {
+  return mode == Mode::kReserveMax ? names::kReserveMaxAnnotation : names::kElasticAnnotation;
 }
 
 std::optional<Mode> ParseMode(std::string_view name) {

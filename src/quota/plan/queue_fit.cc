@@ -133,6 +133,10 @@ Room RoomIn(const api::ByName<Resources>& flavors, const Plan& plan) {
 }
 
 std::string Describe(const Room& room, const Plan& plan, const api::JobKind& kind) {
+  if (!kind.HasDriver()) {
+    return fmt::format("room for {} of its executors, limited by {}",
+                       std::max<std::int64_t>(0, room.executors), room.limited_by);
+  }
   const std::string_view driver = kind.RoleName(api::Role::kDriver);
   if (room.executors < 0) return fmt::format("too little {} for the {}", room.limited_by, driver);
   if (room.executors == kUnlimited || !plan.executors.sized)

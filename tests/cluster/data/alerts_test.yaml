@@ -112,6 +112,19 @@ tests:
     - exp_labels: {severity: warning, namespace: team-a, queue: batch}
       exp_annotations:
         summary: Pods run without quota in team-a/batch. Run `kubectl spark-kueue status`.
+- name: SparkKueueWaitsBelowGuarantee
+  interval: 1m
+  input_series:
+  - series: spark_kueue_cluster_queue_waits_below_guarantee{cluster_queue="team-a"}
+    values: 1x2 0x6 1x20
+  alert_rule_test:
+  - {alertname: SparkKueueWaitsBelowGuarantee, eval_time: 12m, exp_alerts: []}
+  - alertname: SparkKueueWaitsBelowGuarantee
+    eval_time: 25m
+    exp_alerts:
+    - exp_labels: {severity: warning, cluster_queue: team-a}
+      exp_annotations:
+        summary: Work waits in team-a, though it fits the queue's own quota. Run `kubectl spark-kueue doctor`.
 - name: SparkKueueInvalidSettings
   interval: 1m
   input_series:

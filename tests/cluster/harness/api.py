@@ -8,7 +8,7 @@ import threading
 import weakref
 from urllib.parse import urlencode
 
-from .objects import name, namespace
+from .objects import KUBEFLOW, name, namespace
 
 KUEUE = "kueue.x-k8s.io/v1beta2"
 # Kinds by API version. A leading "/" marks a kind that has no namespace.
@@ -29,6 +29,9 @@ _KINDS = {
     "/ValidatingAdmissionPolicy /ValidatingAdmissionPolicyBinding",
     "admissionregistration.k8s.io/v1beta1": "/MutatingAdmissionPolicy /MutatingAdmissionPolicyBinding",
     "spark.apache.org/v1": "SparkApplication SparkCluster",
+    # A kind that two groups have goes by its name with the second group.
+    "sparkoperator.k8s.io/v1beta2": f"{KUBEFLOW} ScheduledSparkApplication",
+    "sparkoperator.k8s.io/v1alpha1": "SparkConnect",
     KUEUE: "Workload LocalQueue /ClusterQueue /Cohort /ResourceFlavor /WorkloadPriorityClass /AdmissionCheck "
     "/Topology /ProvisioningRequestConfig",
 }
@@ -53,7 +56,7 @@ class ApiError(Exception):
 
 def path(kind, in_namespace=None, object_name=None, subresource=None, api_version=None):
     api_version = api_version or API_VERSIONS[kind]
-    plural = kind.lower()
+    plural = kind.partition(".")[0].lower()
     plural = plural[:-1] + "ies" if plural.endswith("y") else plural + ("es" if plural.endswith("s") else "s")
     scope = f"namespaces/{in_namespace}" if in_namespace and kind not in CLUSTER_SCOPED else None
     parts = ["api" if api_version == "v1" else "apis", api_version, scope, plural, object_name, subresource]
@@ -118,17 +121,17 @@ class Api:
             raise ApiError(response.status, result.get("message", text) if isinstance(result, dict) else text)
         return result
 
-    def get(self, kind, object_name, in_namespace=None):
+    def get(self, kind, object_name, in_namespace=None, api_version=None):
         """None if there is no such object."""
         try:
-            return self.call("GET", path(kind, in_namespace, object_name))
+            return self.call("GET", path(kind, in_namespace, object_name, api_version=api_version))
         except ApiError as error:
             if error.code != 404:
                 raise
             return None
 
     def refresh(self, obj):
-        return self.get(obj["kind"], name(obj), namespace(obj))
+        return self.get(obj["kind"], name(obj), namespace(obj), obj.get("apiVersion"))
 
     def list_with_version(self, kind, in_namespace=None, labels=None, fields=None):
         listing = self.call("GET", path(kind, in_namespace), labelSelector=labels, fieldSelector=fields)

@@ -172,6 +172,21 @@ def audit(changes, gaps=()):
     return found
 
 
+def resource_seconds(changes, until):
+    """The charge of every released pod, times how long it was seen so."""
+    total, running = Counter(), {}
+    for obj, deleted in changes:
+        if obj["kind"] != "Pod":
+            continue
+        since, rate = running.pop(uid(obj), (0, {}))
+        total += {resource: float(amount) * (obj[SEEN_AT] - since) for resource, amount in rate.items()}
+        if is_released(obj) and not deleted:
+            running[uid(obj)] = (obj[SEEN_AT], charge(obj))
+    for since, rate in running.values():
+        total += {resource: float(amount) * (until - since) for resource, amount in rate.items()}
+    return total
+
+
 class History:
     """Records every change to pods and Workloads, by namespace."""
 

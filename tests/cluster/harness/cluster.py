@@ -5,7 +5,7 @@ import secrets
 import shutil
 import subprocess
 
-from . import crds, kueue
+from . import crds, kubeflow, kueue
 from .auditor import History
 from .control_plane import ControlPlane
 from .mirror import Mirrors
@@ -32,6 +32,7 @@ class Cluster:
         self.history = None
         self.stand_ins = None
         self.crds_left_changed = False
+        self.has_kubeflow = False
 
     @classmethod
     def create(cls, directory, detached=False, controllers=True, product=True):
@@ -43,7 +44,7 @@ class Cluster:
         shutil.rmtree(directory)
         directory.mkdir()
         (directory / "ports.json").write_text(json.dumps({name: free_port() for name in _PORTS}))
-        write_keys(directory / "keys", [kueue.SERVICE])
+        write_keys(directory / "keys", [kueue.SERVICE, kubeflow.SERVICE])
         (directory / "keys/tokens.csv").write_text(f"{secrets.token_hex(16)},admin,admin,system:masters\n")
         cluster = cls(directory, detached)
         try:

@@ -18,7 +18,6 @@ BINARY = Path(os.environ.get("SPARK_KUEUE_BIN") or ROOT / "build/spark-kueue").r
 # The Spark operator's own crds/ and examples/. They need not be there.
 UPSTREAM = Path(os.environ.get("SPARK_OPERATOR_DIR") or ROOT.parent / "shared/upstream/operator-1.0.0")
 _TOOLS = ROOT / "tests/tools"
-_KUEUE = "sigs.k8s.io/kueue/cmd/kueue"
 
 
 def read_yaml(file):
@@ -26,39 +25,49 @@ def read_yaml(file):
         return [document for document in yaml.load_all(stream, yaml.CSafeLoader) if document]
 
 
-def _go(*arguments):
-    return subprocess.run(["go", *arguments], cwd=_TOOLS, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+def _go(module, *arguments):
+    return subprocess.run(["go", *arguments], cwd=module, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
-def _build_kueue(binary):
-    print("==> Building Kueue (once, up to 15 minutes on two cores)", file=sys.stderr)
-    packages = set(_go("list", "-deps", _KUEUE).split())
-    command = ["go", "build", "-v", "-ldflags=-w", "-o", binary, _KUEUE]
+def _build(module, package, binary):
+    print(f"==> Building {package} (once, up to 15 minutes on two cores)", file=sys.stderr)
+    packages = set(_go(module, "list", "-deps", package).split())
+    command = ["go", "build", "-v", "-ldflags=-w", "-o", binary, package]
     # Trades the compiler's memory for CPU.
     env = {**os.environ, "GOGC": "400"}
-    with subprocess.Popen(command, cwd=_TOOLS, env=env, stderr=subprocess.PIPE, text=True) as build:
+    with subprocess.Popen(command, cwd=module, env=env, stderr=subprocess.PIPE, text=True) as build:
         for count, line in enumerate(build.stderr, 1):
             if line.strip() not in packages:
                 sys.stderr.write(line)
             elif count % 50 == 0:
                 print(f"    {count} of {len(packages)} packages", file=sys.stderr)
     if build.returncode:
-        raise RuntimeError("could not build Kueue; set KUEUE_BIN and KUEUE_CONFIG_DIR to use another build")
+        raise RuntimeError(f"could not build {package}; docs/testing.md says how to use another build")
 
 
-def _pinned_kueue():
-    """Builds the Kueue of tests/tools/go.mod, once for all clones."""
-    pin = hashlib.sha256((_TOOLS / "go.mod").read_bytes()).hexdigest()[:12]
-    directory = CACHE / f"kueue-{pin}"
+def _pinned(module, project, program):
+    """Builds the tool that `module` pins, once for all clones. Returns the folder with it and its config/."""
+    pin = hashlib.sha256((module / "go.mod").read_bytes()).hexdigest()[:12]
+    directory = CACHE / f"{program}-{pin}"
     directory.mkdir(parents=True, exist_ok=True)
     with (directory / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         config = directory / "config"
         if not config.exists():
-            _build_kueue(directory / "kueue")
+            _build(module, f"{project}/cmd/{program}", directory / program)
             config.unlink(missing_ok=True)
-            config.symlink_to(Path(_go("list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/kueue"), "config"))
+            config.symlink_to(Path(_go(module, "list", "-m", "-f", "{{.Dir}}", project), "config"))
     return directory
+
+
+def _pinned_kueue():
+    return _pinned(_TOOLS, "sigs.k8s.io/kueue", "kueue")
+
+
+def kubeflow_folder():
+    """It holds the program `operator`, and the operator's config/."""
+    given = os.environ.get("KUBEFLOW_OPERATOR_DIR")
+    return Path(given or _pinned(_TOOLS / "kubeflow", "github.com/kubeflow/spark-operator/v2", "operator"))
 
 
 def kueue_binary():

@@ -27,7 +27,7 @@ from .specs import knobs
 from .waiting import wait_equal, wait_for
 
 
-def _by_number(pod):
+def by_number(pod):
     number = name(pod).rpartition("-")[2]
     return int(number) if number.isdigit() else 0
 
@@ -66,7 +66,7 @@ class Job:
 
     def pods(self):
         selector = f"{NAME_LABELS[self.kind]}={self.name}"
-        return sorted(self.api.list("Pod", self.namespace, selector), key=_by_number)
+        return sorted(self.api.list("Pod", self.namespace, selector), key=by_number)
 
     def driver(self):
         return next((pod for pod in self.pods() if role(pod) == self._head), None)

@@ -21,6 +21,12 @@ SUSPENDING_PARENT = "kueue.x-k8s.io/pod-suspending-parent"
 PART = "spark-kueue/part"
 POD_SETS_HASH = "spark-kueue/pod-sets-hash"
 NAME_LABELS = {"SparkApplication": APP_NAME, "SparkCluster": CLUSTER_NAME}
+# The other kinds, as Workloads name them.
+KUBEFLOW, SUBMISSION, SESSION = "SparkApplication.sparkoperator.k8s.io", "SparkSubmit", "SparkSession"
+KUBEFLOW_NAME = "sparkoperator.k8s.io/app-name"
+DRIVER_POD = "spark-kueue/driver-pod"
+SESSION_QUEUE = "spark-kueue/session-queue"
+APP_ID = "spark-app-selector"
 
 _SUFFIXES = {
     "": 1,
@@ -163,14 +169,21 @@ def is_running(pod):
 
 
 def job_of(obj):
-    """The kind and name of the Spark object that a pod or Workload belongs to, or None."""
+    """The kind and name of the job that a pod or Workload belongs to, or None."""
     for reference in owners(obj):
         if reference["kind"] in NAME_LABELS:
-            return reference["kind"], reference["name"]
-    if key := annotations(obj).get("spark-kueue/job"):  # A Workload that was made for an orphan.
+            return KUBEFLOW if "sparkoperator" in reference["apiVersion"] else reference["kind"], reference["name"]
+    if key := annotations(obj).get("spark-kueue/job"):  # A Workload with no owner.
         kind, _, job = key.split("/")
         return kind, job
-    return next(((kind, labels(obj)[key]) for kind, key in NAME_LABELS.items() if key in labels(obj)), None)
+    for kind, key in {**NAME_LABELS, KUBEFLOW: KUBEFLOW_NAME}.items():
+        if key in labels(obj):
+            return kind, labels(obj)[key]
+    if DRIVER_POD in labels(obj):
+        return SUBMISSION, annotations(obj).get(DRIVER_POD)
+    if SESSION_QUEUE in labels(obj):
+        return SESSION, labels(obj)[APP_ID]
+    return None
 
 
 def pod_sets(workload):

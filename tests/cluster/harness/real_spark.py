@@ -1,17 +1,21 @@
 """Real Spark on the test cluster: a kubelet stand-in that starts a JVM for each released pod."""
 
 import importlib.util
+import itertools
 import json
 import os
+import shlex
 import signal
 import sys
 from pathlib import Path
 
 from . import specs
 from .objects import annotations, gates, has_ended, is_deleting, name, namespace, phase, role, uid
+from .process import free_port
 from .stand_ins import kubelet
 from .stand_ins.loop import Loop
 from .stand_ins.spark_pods import K8S, LAUNCH
+from .stand_ins.spark_submit import CONF_KEY, CONF_VOLUME, TEMPLATE_KEY, TEMPLATE_VOLUME, mounted
 
 SPARK_HOME = Path(importlib.util.find_spec("pyspark").origin).parent
 EXECUTOR_ARGUMENTS = {
@@ -23,6 +27,38 @@ EXECUTOR_ARGUMENTS = {
 }
 COUNT = 1_000_000
 TASKS = 8
+ON_LOOPBACK = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.port": "0",
+    "spark.driver.blockManager.port": "0",
+    "spark.ui.enabled": "false",
+}
+CONNECT_SERVER = ["--class=org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
+SMALL = {"spark.driver.memory": "512m", "spark.executor.memory": "512m"}
+
+
+def spark_environment(kubeconfig, folder, home=SPARK_HOME):
+    return {
+        # Spark's Kubernetes client would obey a proxy, or the address of a cluster that we run in.
+        **{key: None for key in os.environ if "proxy" in key.lower() or key.startswith(("KUBERNETES_", "SPARK_"))},
+        "KUBECONFIG": kubeconfig,
+        "SPARK_HOME": home,
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
+        "SPARK_LOCAL_DIRS": folder,
+        "PYSPARK_PYTHON": sys.executable,
+        # Several JVMs start at once on few cores.
+        "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    }
+
+
+def conf_arguments(conf):
+    return [word for key, value in conf.items() for word in ("--conf", f"{key}={value}")]
+
+
+def program(folder):
+    return [Path(__file__).with_name("spark_job.py"), folder, COUNT, TASKS]
 
 
 class ProcessKubelet(Loop):
@@ -30,11 +66,12 @@ class ProcessKubelet(Loop):
 
     kind = "Pod"
 
-    def __init__(self, cluster, folder, kubeconfig):
+    def __init__(self, cluster, folder, kubeconfig, home):
         super().__init__(cluster.api, cluster.mirrors, cluster.stand_ins.log)
         self._cluster = cluster
         self._folder = folder
         self._kubeconfig = kubeconfig
+        self._home = home
         self.processes = {}
         self.mirrors["Pod"].listeners.append(self._on_pod)
 
@@ -53,14 +90,15 @@ class ProcessKubelet(Loop):
             return
         process = self.processes.get(uid(pod))
         if process and process.pid:
-            if is_deleting(pod):
+            if is_deleting(pod) or kubelet.is_past_deadline(pod):
                 process.send(signal.SIGTERM)
             elif phase(pod) == "Pending":
                 self.remember(kubelet.run(self.api, pod))
             self.wake(namespace(pod), name(pod), after=0.2)
         elif process and not has_ended(pod):
             code = process.stop()
-            self.remember(kubelet.end(self.api, pod, 128 - code if code < 0 else code))
+            code = "deadline" if kubelet.is_past_deadline(pod) else 128 - code if code < 0 else code
+            self.remember(kubelet.end(self.api, pod, code))
         elif is_deleting(pod):
             self.api.delete(pod, grace=0)
         elif not pod["spec"].get("nodeName"):
@@ -70,21 +108,46 @@ class ProcessKubelet(Loop):
             self.wake(namespace(pod), name(pod))
 
     def _start(self, pod):
-        env = {
-            # Spark's Kubernetes client would obey a proxy, or the address of a cluster that we run in.
-            **{key: None for key in os.environ if "proxy" in key.lower() or key.startswith(("KUBERNETES_", "SPARK_"))},
-            "KUBECONFIG": self._kubeconfig,
-            "SPARK_HOME": SPARK_HOME,
-            "SPARK_LOCAL_IP": "127.0.0.1",
-            "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
-            "SPARK_LOCAL_DIRS": self._folder,
-            "PYSPARK_PYTHON": sys.executable,
-            # Several JVMs start at once on few cores.
-            "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-        }
-        process = self._cluster.process(f"{namespace(pod)}-{name(pod)}")
-        process.start(self._driver_command(pod) if role(pod) == "driver" else self._executor_command(pod), env)
+        process = self._cluster.process(f"{namespace(pod)}-{name(pod)}-{uid(pod)[:4]}")
+        if role(pod) == "connect-server":
+            command = self._connect_server_command(pod)
+        elif role(pod) != "driver":
+            command = self._executor_command(pod)
+        else:
+            command = self._driver_command(pod) if LAUNCH in annotations(pod) else self._submitted_command(pod)
+        process.start(command, spark_environment(self._kubeconfig, self._folder, self._home))
         self.processes[uid(pod)] = process
+
+    def _submitted_command(self, pod):
+        """What the image's entrypoint runs, but with our own program, and with the ConfigMaps as local files."""
+        files = {}
+        for volume, key in ((CONF_VOLUME, CONF_KEY), (TEMPLATE_VOLUME, TEMPLATE_KEY)):
+            if data := mounted(self.api, pod, volume):
+                files[key] = self._folder / f"{uid(pod)}-{key}"
+                files[key].write_text(data[key])
+        plane = self._cluster.control_plane
+        conf = {
+            **ON_LOOPBACK,
+            K8S + "driver.master": plane.url,
+            K8S + "authenticate.driver.mounted.caCertFile": plane.keys / "ca.crt",
+            K8S + "authenticate.driver.mounted.oauthTokenFile": self._folder / "token",
+            # They name files of the image.
+            **dict.fromkeys(("spark.jars", "spark.driver.extraJavaOptions", "spark.metrics.conf"), ""),
+        }
+        if TEMPLATE_KEY in files:
+            conf[K8S + "executor.podTemplateFile"] = files[TEMPLATE_KEY]
+        start = [self._home / "bin/spark-submit", "--deploy-mode=client", f"--properties-file={files[CONF_KEY]}"]
+        return [*start, *conf_arguments(conf), *program(self._folder)]
+
+    def _connect_server_command(self, pod):
+        """With the conf that Kubeflow's operator gives the server's script."""
+        words = shlex.split(pod["spec"]["containers"][0]["args"][0])
+        given = dict(value.split("=", 1) for flag, value in itertools.pairwise(words) if flag == "--conf")
+        place = {"spark.connect.grpc.binding.address": "127.0.0.1", "spark.connect.grpc.binding.port": free_port()}
+        conf = {**given, **ON_LOOPBACK, **place}
+        conf.pop(K8S + "executor.podTemplateFile", None)  # A file of the pod.
+        master = f"--master=k8s://{self._cluster.control_plane.url}"
+        return [self._home / "bin/spark-submit", master, *conf_arguments(conf), *CONNECT_SERVER]
 
     def _driver_command(self, pod):
         """A client-mode driver that knows its pod, as the one inside a driver pod is."""
@@ -93,21 +156,19 @@ class ProcessKubelet(Loop):
             K8S + "namespace": namespace(pod),
             K8S + "driver.pod.name": name(pod),
             K8S + "memoryOverheadFactor": "0.4",
-            "spark.driver.host": "127.0.0.1",
-            "spark.driver.bindAddress": "127.0.0.1",
-            "spark.ui.enabled": "false",
+            **ON_LOOPBACK,
         }
-        settings = [word for key, value in conf.items() for word in ("--conf", f"{key}={value}")]
         master = f"--master=k8s://{self._cluster.control_plane.url}"
-        job = [Path(__file__).with_name("spark_job.py"), self._folder, COUNT, TASKS]
-        return [SPARK_HOME / "bin/spark-submit", master, *settings, *job]
+        return [self._home / "bin/spark-submit", master, *conf_arguments(conf), *program(self._folder)]
 
     def _executor_command(self, pod):
-        values = {entry["name"]: entry.get("value") for entry in pod["spec"]["containers"][-1]["env"]}
+        values = {
+            e["name"]: e.get("value") for container in pod["spec"]["containers"] for e in container.get("env", [])
+        }
         arguments = [word for flag, variable in EXECUTOR_ARGUMENTS.items() for word in (flag, values[variable])]
         backend = "org.apache.spark.scheduler.cluster.k8s.KubernetesExecutorBackend"
         place = ["--hostname", "127.0.0.1", "--bind-address", "127.0.0.1", "--podName", name(pod)]
-        return [SPARK_HOME / "bin/spark-class", backend, *arguments, *place]
+        return [self._home / "bin/spark-class", backend, *arguments, *place]
 
 
 class RealSpark:
@@ -115,15 +176,19 @@ class RealSpark:
 
     expected_answer = (COUNT - 1) * COUNT * (2 * COUNT - 1) // 6
 
-    def __init__(self, space):
+    def __init__(self, space, home=SPARK_HOME, account="spark"):
         self._space = space
-        self._folder = space.cluster.directory / f"{space.name}-spark"
+        self._home = home
+        self._account = account
+        self._clients = []
+        self._folder = space.cluster.directory / f"{space.name}-{account}"
         self._folder.mkdir()
-        self.kubelet = ProcessKubelet(space.cluster, self._folder, self._driver_kubeconfig())
+        self._kubeconfig = self._driver_kubeconfig()
+        self.kubelet = ProcessKubelet(space.cluster, self._folder, self._kubeconfig, home)
 
     def _driver_kubeconfig(self):
         """The rights that the operator's chart gives a driver, which lack deletecollection."""
-        space, metadata = self._space, {"name": "spark"}
+        space, metadata = self._space, {"name": self._account}
         rule = {
             "apiGroups": [""],
             "resources": ["pods", "services", "configmaps", "persistentvolumeclaims"],
@@ -131,17 +196,40 @@ class RealSpark:
         }
         space.create({"kind": "ServiceAccount", "metadata": metadata})
         space.create({"kind": "Role", "metadata": metadata, "rules": [rule]})
-        subject = {"kind": "ServiceAccount", "name": "spark", "namespace": space.name}
-        reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "spark"}
+        subject = {"kind": "ServiceAccount", "name": self._account, "namespace": space.name}
+        reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": self._account}
         space.create({"kind": "RoleBinding", "metadata": metadata, "subjects": [subject], "roleRef": reference})
-        user = {"token": space.api.token_for(space.name, "spark")}
+        user = {"token": space.api.token_for(space.name, self._account)}
+        (self._folder / "token").write_text(user["token"])
         return space.cluster.control_plane.write_kubeconfig(self._folder / "kubeconfig", user)
 
     def submit(self, job_name, maximum, **options):
         python = {"jars": None, "mainClass": None, "pyFiles": "local:///opt/spark/work-dir/spark_job.py"}
-        conf = {"spark.driver.memory": "512m", "spark.executor.memory": "512m"}
         steer = {"ignore": "driver,kubelet", "real_spark": self._folder.name}
-        return self._space.submit(specs.elastic(job_name, 1, maximum, conf=conf, spec=python, **steer, **options))
+        return self._space.submit(specs.elastic(job_name, 1, maximum, conf=SMALL, spec=python, **steer, **options))
+
+    def knobs(self):
+        """The annotations with which a pod gets a real JVM."""
+        return specs.knobs({"ignore": "driver,kubelet", "real_spark": self._folder.name})
+
+    def runs(self, *roles):
+        """The conf with which the pods of these roles get real JVMs."""
+        return {f"{K8S}{each}.annotation.{key}": value for each in roles for key, value in self.knobs().items()}
+
+    def start_client(self, arguments, conf, kubeconfig=None):
+        """Starts the real spark-submit on this machine, and returns its process."""
+        cluster = self._space.cluster
+        conf = {K8S + "namespace": self._space.name, K8S + "container.image": "apache/spark", **conf}
+        process = cluster.process(f"{self._folder.name}-client-{len(self._clients)}")
+        command = [self._home / "bin/spark-submit", f"--master=k8s://{cluster.control_plane.url}"]
+        environment = spark_environment(kubeconfig or self._kubeconfig, self._folder, self._home)
+        process.start([*command, *conf_arguments(conf), *arguments], environment)
+        self._clients.append(process)
+        return process
+
+    def start_session(self, conf):
+        """The program with its driver on this machine, in client mode."""
+        return self.start_client(program(self._folder), {**ON_LOOPBACK, **SMALL, **self.runs("executor"), **conf})
 
     def tasks_started(self):
         """A task that lost its executor and started again counts twice."""
@@ -162,5 +250,7 @@ class RealSpark:
         return self
 
     def __exit__(self, *_):
+        for client in self._clients:
+            client.kill()
         self.kubelet.stop()
         assert not self.kubelet.faults, self.kubelet.faults[0]

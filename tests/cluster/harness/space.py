@@ -10,6 +10,7 @@ from .auditor import held
 from .job import Job
 from .kueue import UNSEEN_BY_KUEUE
 from .objects import (
+    KUBEFLOW,
     KUEUE_GATE,
     NAME_LABELS,
     SUSPENDING_PARENT,
@@ -201,6 +202,8 @@ class Space:
         lines = []
         for kind in NAME_LABELS:
             lines += [f"{kind} {name(job)}: {dig(job, 'status', 'currentState')}" for job in self.list(kind)]
+        for job in self.list(KUBEFLOW) if self.cluster.has_kubeflow else ():
+            lines.append(f"Kubeflow's {name(job)}: {dig(job, 'status', 'applicationState')}")
         for workload in self.list("Workload"):
             conditions = dig(workload, "status", "conditions", default=[])
             summary = " ".join(f"{c['type']}={c['status']}/{c['reason']}" for c in conditions)
@@ -225,6 +228,10 @@ class Space:
     def _remove_jobs(self):
         """Deletes the jobs as a user would, and sees their quota given back."""
         self.steer(ignore="operator,driver")
+        # Its operator is real, and would make pods again.
+        for kind in ("ScheduledSparkApplication", "SparkConnect", KUBEFLOW) if self.cluster.has_kubeflow else ():
+            for job in self.list(kind):
+                self.api.delete(job)
 
         def remove_pods():
             # Pods go before their owners, or garbage collection could take the operator's Workload first.

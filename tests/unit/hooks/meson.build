@@ -1,5 +1,6 @@
 sources = files(
   'job_hooks_test.cc',
+  'kubeflow_test.cc',
   'own_writes_test.cc',
   'pod_hooks_test.cc',
   'tolerations_test.cc',

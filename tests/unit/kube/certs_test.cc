@@ -73,11 +73,11 @@ class KeeperTest : public testing::Test {
     for (const std::string& path : {mutating_, validating_}) {
       api_.Put(path, fmt::format(R"({{"webhooks":[{{"name":"{}","clientConfig":)"
                                  R"({{"service":{{"name":"{}","namespace":"n"}}}}}}]}})",
-                                 path == validating_ ? kTokenHookName : "other", service));
+                                 path == validating_ ? "resize" : "other", service));
     }
   }
 
-  Keeper Replica() { return {api_.client(), {.ns = "n", .token_route = "/resize"}}; }
+  Keeper Replica() { return {api_.client(), {.ns = "n", .token_routes = {{"resize", "/resize"}}}}; }
   Hook Registered() { return DecodeRegistration(api_.Read(validating_).Root()).hooks.at(0); }
   std::string Token() { return Registered().path.substr(std::string_view("/resize/").size()); }
 

@@ -77,10 +77,11 @@ TEST(Router, OnlyTheTokenMakesACallTrusted) {
     return HttpReply{.body = trusted ? "trusted" : "untrusted"};
   };
   bool synced = true;
-  const HttpHandler handler = ReviewHandler({.routes = {{"/plain", tell}, {"/resize", tell, true}},
-                                             .is_token = [](auto text) { return text == "token"; },
-                                             .synced = [&] { return synced; }},
-                                            ProbeHandler([] { return "not yet"; }));
+  const HttpHandler handler =
+      ReviewHandler({.routes = {{"/plain", tell}, {"/resize", tell, "resize"}},
+                     .is_token = [](auto text) { return text == "token"; },
+                     .synced = [&] { return synced; }},
+                    ProbeHandler([] { return "not yet"; }));
   const auto ask = [&](const std::string& start, const std::string& body = "") {
     RequestReader reader;
     reader.Feed(start + " HTTP/1.1\r\n\r\n");

@@ -75,7 +75,7 @@ class StoredFormat : public testing::Test {
   // As a new leader would see each job.
   [[nodiscard]] std::map<api::JobKey, quota::Snapshot> Snapshots() const {
     std::map<api::JobKey, quota::Snapshot> snapshots;
-    for (const api::JobKind* each : jobs::Kinds()) {
+    for (const api::JobKind* each : jobs::OperatorKinds()) {
       const api::JobKind& kind = *each;
       for (const Json object : All(kind.name)) {
         const auto job = std::make_shared<const api::Job>(jobs::DecodeJob(object, kind));

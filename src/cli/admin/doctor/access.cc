@@ -78,7 +78,8 @@ std::vector<Need> OurNeeds(const std::string& ns, const api::Settings& settings)
       {kSpark, "sparkapplications/status", {"patch"}},
       {"", "pods", {"get", "list", "watch", "create", "patch", "delete"}},
       {"", "pods/resize", {"patch"}},
-      {"", "namespaces", {"list"}},
+      {"", "pods/status", {"patch"}},
+      {"", "namespaces", {"list", "watch"}},
       {"", "nodes", {"list"}},
       {kKueue, "workloads", {"get", "list", "watch", "create", "patch", "delete"}},
       {kKueue, "workloads/status", {"patch"}},
@@ -91,8 +92,10 @@ std::vector<Need> OurNeeds(const std::string& ns, const api::Settings& settings)
       {"", "secrets", {"get", "list", "watch", "update"}, kSecretName, ns},
       {"coordination.k8s.io", "leases", {"get", "list", "watch", "update"}, kName, ns},
   };
-  for (const api::JobKind* kind : jobs::Kinds()) {
+  for (const api::JobKind* kind : jobs::OperatorKinds()) {
     needs.push_back({kind->Group(), kind->plural, {"get", "list", "watch", "patch"}});
+    if (settings.delete_after_deactivated != api::Duration::zero())
+      needs.push_back({kind->Group(), kind->plural, {"delete"}});
   }
   for (const char* resource :
        {"localqueues", "clusterqueues", "cohorts", "resourceflavors", "workloadpriorityclasses"}) {
@@ -100,10 +103,6 @@ std::vector<Need> OurNeeds(const std::string& ns, const api::Settings& settings)
   }
   if (settings.repair_crd)
     needs.push_back({kExtensions, "customresourcedefinitions", {"patch"}, crd});
-  if (settings.delete_after_deactivated != api::Duration::zero()) {
-    needs.push_back({kSpark, "sparkapplications", {"delete"}});
-    needs.push_back({kSpark, "sparkclusters", {"delete"}});
-  }
   return needs;
 }
 
@@ -124,34 +123,41 @@ Findings CheckOurAccess(const Subject& subject) {
 Findings CheckKueuesAccess(const Subject& subject) {
   Account account{"kueue-system", "kueue-controller-manager"};
   if (subject.kueue) account = {subject.kueue->ns, subject.kueue->service_account};
+  std::vector<Need> needs;
+  for (const api::JobKind* kind : subject.served)
+    needs.push_back({kind->Group(), kind->plural, {"get", "list", "watch"}});
   Findings found;
-  Require(subject.client, account,
-          {{kSpark, "sparkapplications", {"get", "list", "watch"}},
-           {kSpark, "sparkclusters", {"get", "list", "watch"}}},
+  Require(subject.client, account, needs,
           fmt::format("set the chart's values kueue.grantAccess=true, kueue.namespace={} and "
                       "kueue.serviceAccount={}",
                       account.ns, account.name),
           found);
-  return OrOk(found, "Kueue may read both Spark kinds");
+  return OrOk(found, "Kueue may read the operators' kinds");
 }
 
 Findings CheckDriversAccess(const Subject& subject) {
   std::map<Account, bool> resizes;
-  const Result listed = ForEach(
-      subject.client,
-      kube::WithSelectors(kube::JobResource(apache_application::kKind).Collection(subject.jobs_ns),
-                          names::kQueueLabel),
-      [&](api::Json job) {
-        const api::Json conf = job["spec"]["sparkConf"];
-        std::string name = conf["spark.kubernetes.authenticate.driver.serviceAccountName"].String();
-        if (name.empty()) {
-          name =
-              job["spec"]["driverSpec"]["podTemplateSpec"]["spec"]["serviceAccountName"].String();
-        }
-        resizes[{api::DecodeMeta(job).ns, name.empty() ? "default" : name}] |=
-            conf["spark.plugins"].Text().contains("ExecutorResizePlugin");
-      });
-  if (!listed) return {Unanswered(listed.error())};
+  const auto add = [&resizes](api::Json job) {
+    const api::Json spec = job["spec"];
+    std::string name = "default";
+    // Each operator's fields, rising.
+    for (const api::Json given :
+         {spec["driverSpec"]["podTemplateSpec"]["spec"]["serviceAccountName"],
+          spec["driver"]["template"]["spec"]["serviceAccountName"],
+          spec["sparkConf"]["spark.kubernetes.authenticate.driver.serviceAccountName"],
+          spec["driver"]["serviceAccount"]}) {
+      if (!given.Text().empty()) name = given.Text();
+    }
+    resizes[{api::DecodeMeta(job).ns, name}] |=
+        spec["sparkConf"]["spark.plugins"].Text().contains("ExecutorResizePlugin");
+  };
+  for (const api::JobKind* kind : subject.served) {
+    if (kind->recreates_pods) continue;
+    const std::string all = kube::JobResource(*kind).Collection(subject.jobs_ns);
+    const Result listed =
+        ForEach(subject.client, kube::WithSelectors(all, names::kQueueLabel), add);
+    if (!listed) return {Unanswered(listed.error())};
+  }
   if (resizes.empty()) return {Skipped("no application names a queue yet")};
 
   Findings found;

@@ -1,6 +1,7 @@
 // The checks of `doctor`, and what they all look at.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -51,17 +52,30 @@ struct Subject {
   std::string install_ns;
   std::string jobs_ns;  // Empty for all.
   std::optional<Component> kueue;
-  std::optional<Component> spark_operator;
   api::QueueConfig queue_config;
+  std::vector<const api::JobKind*> served;  // The operators' kinds that the cluster has.
+
+  [[nodiscard]] bool Serves(const api::JobKind& kind) const {
+    return std::ranges::contains(served, &kind);
+  }
 };
 
 // Of the Deployment with this app.kubernetes.io/name.
 std::optional<Component> FindComponent(kube::Client& client, std::string_view name);
 
+struct KueueConfig {
+  std::string yaml;
+  std::string place;  // "ConfigMap kueue-system/kueue-manager-config".
+};
+
+// kueue_settings.cc
+std::expected<std::optional<KueueConfig>, kube::Error> ReadKueueConfig(const Subject& subject);
+Findings CheckKueuesSettings(const Subject& subject);
+
 // components.cc
 Findings CheckKubernetes(const Subject& subject);
 Findings CheckKueue(const Subject& subject);
-Findings CheckOperator(const Subject& subject);
+Findings CheckOperators(const Subject& subject);
 Findings CheckExternalFrameworks(const Subject& subject);
 Findings CheckCrdFields(const Subject& subject);
 
@@ -80,7 +94,11 @@ Findings CheckWebhookOrder(const Subject& subject);
 // round_trips.cc
 Findings CheckRoundTrips(const Subject& subject);
 
+// outside.cc
+Findings CheckExecutorsOutside(const Subject& subject);
+
 // queues.cc
 Findings CheckQueues(const Subject& subject);
+Findings CheckNamespaces(const Subject& subject);
 
 }  // namespace admin::doctor

@@ -4,11 +4,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <ranges>
 
 #include "cli/admin/doctor/checks.h"
 #include "jobs/apache_application/integration.h"
-#include "jobs/registry.h"
+#include "jobs/kubeflow/integration.h"
 #include "status/crd.h"
 #include "yaml/documents.h"
 
@@ -43,11 +42,13 @@ Finding CheckRelease(const std::optional<Component>& component, std::string_view
   return Failure(fmt::format("{} is {}", title, tag), "upgrade it to " + needed);
 }
 
-std::expected<std::vector<std::string>, std::string> ExternalFrameworks(const std::string& config) {
+// Of the list integrations.<list>.
+std::expected<std::vector<std::string>, std::string> Frameworks(const std::string& config,
+                                                                std::string_view list) {
   std::vector<std::string> listed;
   const auto error = yaml::ReadDocuments(config, [&](const yaml::Tree& tree) {
     const yaml::NodeId integrations = tree.Member(tree.root(), "integrations");
-    for (const yaml::NodeId entry : tree.Children(tree.Member(integrations, "externalFrameworks")))
+    for (const yaml::NodeId entry : tree.Children(tree.Member(integrations, list)))
       listed.emplace_back(tree.Text(entry));
   });
   if (error) return std::unexpected(fmt::format("line {}: {}", error->line, error->cause));
@@ -60,19 +61,49 @@ std::string FrameworkName(const api::JobKind* kind) {
                      kind->Group());
 }
 
-Findings CheckKueueConfig(const std::string& config, const std::string& place) {
-  const auto listed = ExternalFrameworks(config);
+// Kueue must know the kinds whose operator may make Workloads, or StatefulSets, itself.
+std::vector<std::string> NeededFrameworks(const Subject& subject) {
+  std::vector<std::string> needed;
+  for (const api::JobKind* kind : subject.served) {
+    if (kind->operator_may_queue) needed.push_back(FrameworkName(kind));
+  }
+  return needed;
+}
+
+Findings CheckKueueConfig(const Subject& subject, const std::string& config,
+                          const std::string& place) {
+  const auto listed = Frameworks(config, "externalFrameworks");
   if (!listed) return {Failure(place + " cannot be read: " + listed.error(), "correct its YAML")};
   Findings found;
-  for (const api::JobKind* kind : jobs::Kinds()) {
-    const std::string entry = FrameworkName(kind);
+  for (const std::string& entry : NeededFrameworks(subject)) {
     if (std::ranges::contains(*listed, entry)) continue;
     found.push_back(
-        Failure(fmt::format("Kueue does not know {}, so it may charge its pods twice", kind->name),
+        Failure(fmt::format("Kueue does not know {}, so it may charge its pods twice",
+                            entry.substr(0, entry.find('.'))),
                 fmt::format("add {} to integrations.externalFrameworks in {}, and restart Kueue",
                             entry, place)));
   }
-  return OrOk(found, "both Spark kinds are in " + place);
+  constexpr std::string_view kKueuesOwn = "sparkoperator.k8s.io/sparkapplication";
+  if (std::ranges::contains(*Frameworks(config, "frameworks"), kKueuesOwn)) {
+    found.push_back(Warning(
+        "Kueue's own integration queues Kubeflow's applications, so spark-kueue stands aside and "
+        "they get no elastic quota",
+        fmt::format("to switch, let the queued applications end, take {} out of "
+                    "integrations.frameworks in {}, and restart Kueue",
+                    kKueuesOwn, place)));
+  }
+  return OrOk(found, place + " suits the installed operators");
+}
+
+Finding CheckKubeflow(const Subject& subject) {
+  const kube::Reply crd = subject.client.Get(kube::kCrds.Object("", kubeflow::kKind.CrdName()));
+  if (!crd) return Unanswered(crd.error());
+  if (!status::DecodeCrd(kubeflow::kKind, crd->Root()).has_suspend) {
+    return Failure("the CRD of Kubeflow's operator lacks spec.suspend, so an eviction fails a job",
+                   "upgrade the operator to 2.4 or later, and its CRDs too, which Helm leaves out");
+  }
+  return CheckRelease(FindComponent(subject.client, "spark-operator"), "Kubeflow's operator",
+                      {2, 4});
 }
 
 }  // namespace
@@ -116,35 +147,24 @@ Findings CheckKueue(const Subject& subject) {
       Failure("the cluster does not serve kueue.x-k8s.io/v1beta2", "install Kueue 0.17 or later")};
 }
 
-Findings CheckOperator(const Subject& subject) {
-  for (const api::JobKind* kind : jobs::Kinds()) {
-    const kube::Reply served =
-        subject.client.Get(kube::WithQuery(kube::JobResource(*kind).Collection(), "limit", "1"));
-    if (served) continue;
-    if (!served.error().NotFound()) return {Unanswered(served.error())};
-    return {
-        Failure(fmt::format("the cluster does not serve {} in {}", kind->name, kind->ApiVersion()),
-                "install the Apache Spark operator 1.0 or later, with its CRDs")};
+Findings CheckOperators(const Subject& subject) {
+  Findings found;
+  if (subject.Serves(apache_application::kKind)) {
+    found.push_back(CheckRelease(FindComponent(subject.client, "spark-kubernetes-operator"),
+                                 "the Spark operator", {1, 0}));
   }
-  return {CheckRelease(subject.spark_operator, "the Spark operator", {1, 0})};
+  if (subject.Serves(kubeflow::kKind)) found.push_back(CheckKubeflow(subject));
+  return OrOk(found, "none is installed; spark-submit and sessions need none");
 }
 
 Findings CheckExternalFrameworks(const Subject& subject) {
-  const Component kueue = subject.kueue.value_or(
-      Component{.ns = "kueue-system", .config_maps = {"kueue-manager-config"}});
-  for (const std::string& name : kueue.config_maps) {
-    const kube::Reply map = subject.client.Get(kube::kConfigMaps.Object(kueue.ns, name));
-    if (!map && !map.error().NotFound()) return {Unanswered(map.error())};
-    const api::Json config =
-        map ? map->Root()["data"]["controller_manager_config.yaml"] : api::Json();
-    if (config) {
-      return CheckKueueConfig(config.String(), fmt::format("ConfigMap {}/{}", kueue.ns, name));
-    }
-  }
-  return {Warning(
-      "found no ConfigMap with Kueue's configuration",
-      fmt::format("see for yourself that its integrations.externalFrameworks lists {}",
-                  fmt::join(jobs::Kinds() | std::views::transform(FrameworkName), " and ")))};
+  const auto config = ReadKueueConfig(subject);
+  if (!config) return {Unanswered(config.error())};
+  if (*config) return CheckKueueConfig(subject, (*config)->yaml, (*config)->place);
+  if (NeededFrameworks(subject).empty()) return {Skipped("found no ConfigMap of Kueue's")};
+  return {Warning("found no ConfigMap with Kueue's configuration",
+                  fmt::format("see for yourself that its integrations.externalFrameworks lists {}",
+                              fmt::join(NeededFrameworks(subject), " and ")))};
 }
 
 Findings CheckCrdFields(const Subject& subject) {

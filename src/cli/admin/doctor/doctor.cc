@@ -8,6 +8,7 @@
 #include "api/json_writer.h"
 #include "cli/admin/doctor/checks.h"
 #include "cli/admin/reading.h"
+#include "jobs/registry.h"
 
 namespace admin {
 namespace {
@@ -22,7 +23,7 @@ struct Check {
 constexpr Check kChecks[] = {
     {"kubernetes", CheckKubernetes},
     {"kueue", CheckKueue},
-    {"operator", CheckOperator},
+    {"operator", CheckOperators},
     {"external-frameworks", CheckExternalFrameworks},
     {"rbac", CheckOurAccess},
     {"kueue-rbac", CheckKueuesAccess},
@@ -30,11 +31,14 @@ constexpr Check kChecks[] = {
     {"crd-fields", CheckCrdFields},
     {"leader", CheckLeader},
     {"settings", CheckSettings},
+    {"kueue-settings", CheckKueuesSettings},
     {"certificates", CheckCertificates},
     {"policies", CheckPolicies},
     {"webhook-order", CheckWebhookOrder},
     {"webhooks", CheckRoundTrips},
     {"queues", CheckQueues},
+    {"namespaces", CheckNamespaces},
+    {"outside-quota", CheckExecutorsOutside},
 };
 
 void Print(std::string_view check, const Finding& finding, bool json) {
@@ -49,6 +53,16 @@ void Print(std::string_view check, const Finding& finding, bool json) {
   }
   fmt::println("{:<9}{:<21}{}", level, check, Printable(finding.message));
   if (!finding.fix.empty()) fmt::println("{:<30}Fix: {}", "", Printable(finding.fix));
+}
+
+std::vector<const api::JobKind*> ServedKinds(kube::Client& client) {
+  std::vector<const api::JobKind*> served;
+  for (const api::JobKind* kind : jobs::OperatorKinds()) {
+    const kube::Reply reply =
+        client.Get(kube::WithQuery(kube::JobResource(*kind).Collection(), "limit", "1"));
+    if (reply || !reply.error().NotFound()) served.push_back(kind);
+  }
+  return served;
 }
 
 }  // namespace
@@ -71,8 +85,8 @@ int Doctor(kube::Client& client, const DoctorOptions& options) {
                         .install_ns = install_ns,
                         .jobs_ns = jobs_ns,
                         .kueue = FindComponent(client, "kueue"),
-                        .spark_operator = FindComponent(client, "spark-kubernetes-operator"),
-                        .queue_config = std::move(read->queue_config)};
+                        .queue_config = std::move(read->queue_config),
+                        .served = ServedKinds(client)};
   int failures = 0;
   int warnings = 0;
   for (const Check& check : kChecks) {

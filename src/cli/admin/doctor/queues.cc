@@ -1,5 +1,6 @@
 // Queue policies under which Spark jobs stall or lose drivers.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ranges>
@@ -7,6 +8,7 @@
 
 #include "api/names.h"
 #include "cli/admin/doctor/checks.h"
+#include "quota/namespace_policy.h"
 
 namespace admin::doctor {
 namespace {
@@ -96,6 +98,19 @@ Findings CheckQueues(const Subject& subject) {
     }
   }
   return OrOk(found, "no risky policy");
+}
+
+Findings CheckNamespaces(const Subject& subject) {
+  Findings found;
+  std::vector<std::string_view> observed;
+  for (const auto& [ns, policy] : subject.queue_config.namespaces) {
+    if (policy.Observed()) observed.push_back(ns);
+    for (std::string& mistake : quota::FindMistakes(subject.queue_config, ns))
+      found.push_back(Failure(std::move(mistake), "kubectl edit namespace " + ns));
+  }
+  return OrOk(found, observed.empty()
+                         ? "none is only observed"
+                         : fmt::format("only observed: {}", fmt::join(observed, ", ")));
 }
 
 }  // namespace admin::doctor

@@ -10,7 +10,9 @@
 #include "cli/admin/doctor/checks.h"
 #include "cli/admin/reading.h"
 #include "jobs/apache_application/integration.h"
+#include "jobs/kubeflow/integration.h"
 #include "jobs/registry.h"
+#include "jobs/spark_submit/config_map.h"
 #include "status/application.h"
 
 namespace admin::doctor {
@@ -41,14 +43,22 @@ json Object(const json& labels, const json& spec) {
   return {{"metadata", {{"name", kName}, {"labels", labels}}}, {"spec", spec}};
 }
 
-json Application(const json& labels, std::string_view cores = "1") {
-  json application = Object(
-      labels, {{"mainClass", "Doctor"},
-               {"runtimeVersions", {{"sparkVersion", "4.1.2"}}},
-               {"sparkConf",
-                {{"spark.kubernetes.container.image", "spark"}, {"spark.executor.cores", cores}}}});
-  application["apiVersion"] = "spark.apache.org/v1";
-  application["kind"] = "SparkApplication";
+json Application(const api::JobKind& kind, const json& labels, std::string_view cores = "1") {
+  json spec = {{"mainClass", "Doctor"}, {"sparkConf", {{"spark.executor.cores", cores}}}};
+  if (&kind == &kubeflow::kKind) {
+    spec.update({{"type", "Scala"},
+                 {"sparkVersion", "4.1.2"},
+                 {"image", "spark"},
+                 {"mainApplicationFile", "local:///doctor.jar"},
+                 {"driver", json::object()},
+                 {"executor", json::object()}});
+  } else {
+    spec["runtimeVersions"]["sparkVersion"] = "4.1.2";
+    spec["sparkConf"]["spark.kubernetes.container.image"] = "spark";
+  }
+  json application = Object(labels, spec);
+  application["apiVersion"] = kind.ApiVersion();
+  application["kind"] = kind.name;
   return application;
 }
 
@@ -84,29 +94,37 @@ class Trips {
     ns_ = with_queue == managed_.end() ? managed_.front() : *with_queue;
   }
 
-  Finding DefaultQueue() {
+  Finding DefaultQueue(const api::JobKind& kind) {
     for (const std::string& ns : managed_) {
       if (subject_.queue_config.FindLocalQueue(ns, "default") == nullptr) continue;
-      const kube::Reply reply =
-          client_.Create(DryRun(kube::JobResource(apache_application::kKind).Collection(ns)),
-                         api::Dump(Application(json::object())));
+      const kube::Reply reply = client_.Create(DryRun(kube::JobResource(kind).Collection(ns)),
+                                               api::Dump(Application(kind, json::object())));
       return Judge("/default-queue", reply,
                    reply && reply->Root()["metadata"]["labels"][names::kQueueLabel]);
     }
     return Skipped("/default-queue: there is no LocalQueue named default");
   }
 
-  Finding MutateJob() {
-    const kube::Reply reply =
-        Create(kube::JobResource(apache_application::kKind), Application(kQueueLabels));
-    return Judge("/mutate-job", reply,
-                 reply && jobs::DecodeJob(reply->Root(), apache_application::kKind).marked);
+  Finding MutateJob(const api::JobKind& kind) {
+    const kube::Reply reply = Create(kube::JobResource(kind), Application(kind, kQueueLabels));
+    return Judge("/mutate-job", reply, reply && jobs::DecodeJob(reply->Root(), kind).marked);
   }
 
-  Finding ValidateJob() {
+  Finding ValidateJob(const api::JobKind& kind) {
     const kube::Reply reply =
-        Create(kube::JobResource(apache_application::kKind), Application(kQueueLabels, "none"));
+        Create(kube::JobResource(kind), Application(kind, kQueueLabels, "none"));
     return Judge("/validate-job", reply, DeniedByUs(reply));
+  }
+
+  // A pod of Spark's that no operator has marked.
+  Finding Claim(api::Role role) {
+    json labels = kQueueLabels;
+    labels.update({{names::kRoleLabel, api::SparkName(role)}, {names::kAppIdLabel, kName}});
+    json spec = kPodSpec;
+    spec["volumes"][0] = {{"name", spark_submit::kConfVolume}, {"configMap", {{"name", kName}}}};
+    const kube::Reply reply = Create(kube::kPods, Object(labels, spec));
+    return Judge(fmt::format("/mutate-{}", api::SparkName(role)), reply,
+                 reply && jobs::DecodePod(reply->Root()).queued);
   }
 
   Finding Pod() {
@@ -233,10 +251,25 @@ Findings CheckRoundTrips(const Subject& subject) {
                                 api::Quote(selector)),
                     "label the namespace, or change that value of the chart")};
   }
+  std::erase_if(managed, [&](const std::string& ns) {
+    return subject.queue_config.Namespace(ns).Observed();
+  });
+  if (managed.empty())
+    return {Skipped("the hooks gate and refuse nothing where they only observe")};
   Trips trips(subject, std::move(managed));
-  return {trips.DefaultQueue(), trips.MutateJob(),   trips.ValidateJob(),
-          trips.Pod(),          trips.StatefulSet(), trips.Workload(),
-          trips.Resize(),       trips.Status(),      trips.Outage()};
+  Findings found;
+  for (const api::JobKind* kind : subject.served) {
+    if (kind->recreates_pods) continue;
+    for (Finding finding :
+         {trips.DefaultQueue(*kind), trips.MutateJob(*kind), trips.ValidateJob(*kind)}) {
+      if (kind == &kubeflow::kKind) finding.message.insert(0, "for Kubeflow's kind, ");
+      found.push_back(std::move(finding));
+    }
+  }
+  found.insert(found.end(), {trips.Pod(), trips.Claim(api::Role::kDriver),
+                             trips.Claim(api::Role::kExecutor), trips.StatefulSet(),
+                             trips.Workload(), trips.Resize(), trips.Status(), trips.Outage()});
+  return found;
 }
 
 }  // namespace admin::doctor

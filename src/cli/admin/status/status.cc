@@ -1,23 +1,22 @@
 #include "cli/admin/status/status.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <atomic>
 #include <list>
-#include <ranges>
 #include <thread>
 
 #include "api/names.h"
 #include "api/strings.h"
 #include "cli/admin/common.h"
+#include "cli/admin/feed.h"
 #include "cli/admin/reading.h"
 #include "cli/admin/status/rows.h"
+#include "cli/admin/status/waiting.h"
 #include "control/cached_job.h"
 #include "control/snapshot.h"
 #include "jobs/registry.h"
-#include "kube/cache.h"
 #include "quota/queue_policy.h"
 
 namespace admin {
@@ -28,50 +27,6 @@ Options In(const std::string& ns, Options options) {
   options.ns = ns;
   return options;
 }
-
-// The objects of one kind: listed, and from Watch() on kept current.
-template <typename T>
-class Feed {
- public:
-  using Ptr = std::shared_ptr<const T>;
-
-  Feed(kube::Client& client, typename kube::Cache<T>::Options options)
-      : client_(client), options_(std::move(options)) {}
-
-  Result List() {
-    return ForEach(
-        client_,
-        kube::WithSelectors(options_.resource.Collection(options_.ns), options_.label_selector,
-                            options_.field_selector),
-        [this](api::Json json) { listed_.push_back(std::make_shared<T>(options_.decode(json))); });
-  }
-
-  void Watch(std::atomic<bool>& changed) {
-    options_.on_change = [&changed](const auto&) {
-      changed = true;
-      changed.notify_one();
-    };
-    cache_.emplace(client_, options_).Start();
-  }
-
-  [[nodiscard]] bool Synced() const { return cache_->Synced(); }
-  [[nodiscard]] std::vector<Ptr> All() const { return cache_ ? cache_->All() : listed_; }
-
-  [[nodiscard]] control::FindGroup<T> Groups() const {
-    std::map<std::string, std::vector<Ptr>> groups;
-    for (const Ptr& object : All()) groups[options_.group(*object)].push_back(object);
-    return [groups = std::move(groups)](const std::string& group) {
-      const auto found = groups.find(group);
-      return found == groups.end() ? std::vector<Ptr>() : found->second;
-    };
-  }
-
- private:
-  kube::Client& client_;
-  typename kube::Cache<T>::Options options_;
-  std::vector<Ptr> listed_;
-  std::optional<kube::Cache<T>> cache_;
-};
 
 // For a caller who may not list the admin's objects: a job would seem to wait for them.
 void AssumePresent(const quota::Snapshot& snapshot, api::QueueConfig& queue_config) {
@@ -102,14 +57,25 @@ class Viewer {
                       .settings),
         pods_(client, In(options.ns, control::PodOptions())),
         workloads_(client, In(options.ns, control::WorkloadOptions())) {
-    for (const api::JobKind* kind : jobs::Kinds()) jobs_.emplace_back(client, Jobs(*kind));
+    for (const api::JobKind* kind : jobs::ObjectKinds()) jobs_.emplace_back(client, Jobs(*kind));
   }
 
   Result List() {
-    Result listed;
-    for (auto& jobs : jobs_) listed = listed.and_then([&] { return jobs.List(); });
-    return listed.and_then([&] { return workloads_.List(); }).and_then([&] {
-      return pods_.List();
+    for (auto jobs = jobs_.begin(); jobs != jobs_.end();) {
+      Result listed = jobs->List();
+      // A tenant has rights only for the operators that it uses.
+      if (!listed && listed.error().status != 403) return listed;
+      jobs = listed ? std::next(jobs) : jobs_.erase(jobs);
+    }
+    return workloads_.List().and_then([&] { return pods_.List(); }).transform([this] {
+      const bool needed =
+          options_.watch || std::ranges::any_of(workloads_.All(), [](const auto& each) {
+            return quota::WaitsInLine(*each);
+          });
+      // A place in line depends on every namespace, and most tenants may see only their own.
+      if (needed && !options_.ns.empty() &&
+          !everybodys_.emplace(client_, control::WorkloadOptions()).List())
+        everybodys_.reset();
     });
   }
 
@@ -117,6 +83,7 @@ class Viewer {
     for (auto& jobs : jobs_) jobs.Watch(changed_);
     pods_.Watch(changed_);
     workloads_.Watch(changed_);
+    if (everybodys_) everybodys_->Watch(changed_);
   }
 
   void AwaitChange() {
@@ -124,12 +91,12 @@ class Viewer {
     do {  // Also lets a burst of changes pass.
       std::this_thread::sleep_for(std::chrono::milliseconds(500));
     } while (!std::ranges::all_of(jobs_, &Feed<control::CachedJob>::Synced) || !pods_.Synced() ||
-             !workloads_.Synced());
+             !workloads_.Synced() || (everybodys_ && !everybodys_->Synced()));
     changed_ = false;
   }
 
   std::expected<std::vector<Row>, kube::Error> Rows() {
-    auto read = ReadQueueConfig(client_, options_.ns);
+    auto read = ReadQueueConfig(client_, everybodys_ ? "" : options_.ns);
     if (!read) return std::unexpected(read.error());
     const auto queue_config = std::make_shared<api::QueueConfig>(std::move(read->queue_config));
     const api::Time now = Now();
@@ -139,13 +106,19 @@ class Viewer {
             : quota::FindStarved(*queue_config, workloads_.All(),
                                  now - settings_.hold_growth_after));
 
+    Outlook outlook{.queue_config = read->complete ? queue_config.get() : nullptr};
+    if (read->complete && (everybodys_ || options_.ns.empty()))
+      outlook.standings =
+          quota::Standings(*queue_config, (everybodys_ ? *everybodys_ : workloads_).All());
+
     std::vector<Row> rows;
     for (auto& [key, snapshot] : Snapshots()) {
       if (!read->complete) AssumePresent(snapshot, *queue_config);
       snapshot.queue_config = queue_config;
       snapshot.starved = starved;
-      rows.push_back(MakeRow(snapshot, now));
+      rows.push_back(MakeRow(snapshot, outlook, now));
     }
+    std::ranges::stable_sort(rows, ComesBefore);
     return rows;
   }
 
@@ -153,6 +126,7 @@ class Viewer {
   [[nodiscard]] kube::Cache<control::CachedJob>::Options Jobs(const api::JobKind& kind) const {
     return {.resource = kube::JobResource(kind),
             .ns = options_.ns,
+            .label_selector = kube::JobSelector(kind),
             .field_selector = options_.name.empty() ? "" : "metadata.name=" + options_.name,
             .decode = [&kind](api::Json json) { return control::DecodeCachedJob(json, kind); }};
   }
@@ -170,6 +144,15 @@ class Viewer {
         snapshot.probed_executor = cached->plan->executors.sized;
       }
     }
+    for (const auto& pod : pods_.All()) {
+      const api::JobKey key = pod->Job();
+      if (key.kind->HasDriver() || snapshots.contains(key) ||
+          (!options_.name.empty() && options_.name != key.name))
+        continue;
+      snapshots[key] = control::TakeSnapshot(key, nullptr, pods, workloads);
+      snapshots[key].settings = settings_;
+    }
+    std::erase_if(snapshots, [](const auto& entry) { return !entry.second.job; });
     return snapshots;
   }
 
@@ -180,6 +163,7 @@ class Viewer {
   std::list<Feed<control::CachedJob>> jobs_;
   Feed<api::Pod> pods_;
   Feed<api::Workload> workloads_;
+  std::optional<Feed<api::Workload>> everybodys_;
 };
 
 // The rows that differ from those `shown`, which it brings up to date.
@@ -202,22 +186,21 @@ int Status(kube::Client& client, const StatusOptions& options) {
   Viewer viewer(client, options);
   auto rows = viewer.List().and_then([&] { return viewer.Rows(); });
   if (rows && rows->empty() && !options.watch) {
-    fmt::println(stderr, "No {}{} in {}.",
-                 fmt::join(jobs::Kinds() | std::views::transform(&api::JobKind::name), " or "),
+    fmt::println(stderr, "No Spark job{} in {}.",
                  options.name.empty() ? "" : " named " + api::Quote(options.name),
                  options.ns.empty() ? "any namespace" : "the namespace " + options.ns);
     return options.name.empty() ? 0 : kFailed;
   }
   if (rows && options.watch) viewer.Watch();
 
-  Table table(options.ns.empty());
+  Table table(options.ns.empty(), /*in_full=*/!options.name.empty());
   std::map<api::JobKey, std::string> shown;
   while (rows) {
     const std::vector<Row> changes = Changes(*rows, shown);
     if (options.json) {
       for (const Row& row : changes) fmt::println("{}", ToJson(row));
     } else {
-      table.Print(changes);
+      table.Print(changes, Now());
     }
     // Fails once the reader of a pipe has gone.
     if (std::fflush(stdout) != 0 || !options.watch) return 0;

@@ -18,7 +18,9 @@ using WriteOffs = std::map<api::JobKey, std::chrono::seconds>;
 // The StatefulSets of a cluster stay as they are, since any edit of their template restarts it.
 void AddJob(api::Json object, const api::JobKind& kind, Remains& remains) {
   const api::Job job = jobs::DecodeJob(object, kind);
-  if (job.suspended && !job.edits.suspended.empty()) remains.jobs[job.Key()].waits = true;
+  // One that is being submitted keeps its marks, since a write now would fail it.
+  if (job.edits.must_resume || (job.submitting && job.marked)) remains.jobs[job.Key()].waits = true;
+  remains.marks_stay = remains.marks_stay || (kind.reruns_on_edit && !job.queue.empty());
   std::string patch = jobs::UninstallPatch(jobs::Of(kind), object);
   if (patch.empty()) return;
   remains.marks.push_back(
@@ -49,12 +51,11 @@ void AddPod(api::Json object, const WriteOffs& write_offs, Remains& remains) {
   const api::Pod pod = jobs::DecodePod(object);
   if (pod.Finished() || pod.meta.terminating) return;
   // Where Kueue manages the pod itself, the topology gate is its own.
-  const bool kueues = object["metadata"]["labels"]["kueue.x-k8s.io/managed"].Text() == "true";
   const bool by_us = api::IsSuspendedByUs(object["metadata"]["annotations"].Strings());
   api::JsonValue gates;
   for (const api::Json gate : object["spec"]["schedulingGates"].Items()) {
     const std::string_view name = gate["name"].Text();
-    if (name == names::kGate || (name == names::kTopologyGate && !kueues) ||
+    if (name == names::kGate || (name == names::kTopologyGate && !pod.kueues) ||
         (name == names::kAdmissionGate && by_us)) {
       gates.push_back({{"name", name}, {"$patch", "delete"}});
     }
@@ -85,7 +86,7 @@ std::expected<Remains, kube::Error> FindRemains(kube::Client& client) {
   Remains remains;
   WriteOffs write_offs;
   Result listed;
-  for (const api::JobKind* kind : jobs::Kinds()) {
+  for (const api::JobKind* kind : jobs::OperatorKinds()) {
     listed = listed.and_then([&] {
       return ForEach(client, kube::JobResource(*kind).Collection(),
                      [&](api::Json job) { AddJob(job, *kind, remains); });

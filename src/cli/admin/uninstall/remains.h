@@ -31,6 +31,7 @@ struct Remains {
   std::vector<Undo> gates;
   std::vector<Undo> workloads;  // Those that hold no quota come first, lest they get it.
   std::map<api::JobKey, AffectedJob> jobs;
+  bool marks_stay = false;  // In a spec that cannot be edited.
 };
 
 std::expected<Remains, kube::Error> FindRemains(kube::Client& client);

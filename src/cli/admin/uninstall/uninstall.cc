@@ -127,6 +127,7 @@ std::vector<Undo> MarksAndGates(Remains remains) {
 Result ExemptSurvivors(kube::Client& client) {
   return FindRemains(client)
       .and_then([&client](const Remains& remains) {
+        if (remains.jobs.empty() && !remains.marks_stay) return Result();
         const auto jobs = std::views::keys(remains.jobs);
         return ExemptFromKueuesGate(client, {jobs.begin(), jobs.end()});
       })
@@ -233,6 +234,7 @@ void PrintPlan(const Remains& remains) {
 void PrintPlanAsJson(const Remains& remains) {
   for (const auto& [key, job] : remains.jobs) {
     fmt::println("{}", api::Dump({{"kind", key.kind->name},
+                                  {"group", key.kind->Group()},
                                   {"namespace", key.ns},
                                   {"name", key.name},
                                   {"outcome", job.waits ? "starts" : "continues"},
@@ -283,10 +285,10 @@ int Uninstall(kube::Client& client, const UninstallOptions& options) {
                  "kinds.");
     if (const auto webhook = FindKueuePodWebhook(client).value_or(std::nullopt);
         webhook && !webhook->exemption.empty()) {
-      fmt::println(
-          progress,
-          "Once these jobs have ended, take their exemption out of Kueue's pod webhook:\n  {}",
-          Printable(EndExemptionCommand(*webhook)));
+      fmt::println(progress,
+                   "Once these jobs have ended, and Kubeflow applications that were queued are "
+                   "deleted, take their exemption out of Kueue's pod webhook:\n  {}",
+                   Printable(EndExemptionCommand(*webhook)));
     }
   }
   return 0;

@@ -6,12 +6,12 @@ import time
 from collections import Counter
 
 from ..auditor import audit
-from ..objects import NAME_LABELS, condition, dig, is_gated, is_running, name, uid, version
+from ..objects import NAME_LABELS, QUEUED, condition, dig, is_gated, is_running, labels, name, uid, version
 from ..space import Space
 from .injections import FLAGS, Injections
 from .patience import eventually
 from .proxy import Proxy
-from .users import RESERVED_EXECUTORS, Users, cpu_of
+from .users import RESERVED_EXECUTORS, SESSION, SUBMITTED, Users, cpu_of
 from .verdict import lost_drivers
 
 _KILLS_IN_A_ROUND = 20
@@ -89,10 +89,10 @@ class FaultRun:
                 job.want(executors)
             pods = job.pods()
             for pod in pods:
-                if is_running(pod) and cpu_of(pod) > 1:
+                if is_running(pod) and QUEUED in labels(pod) and cpu_of(pod) > 1:
                     users.resize(pod, 1)
             seen = len(pods), sum(map(is_running, pods)), sum(map(is_gated, pods)), job.held()
-            held = 1 + (RESERVED_EXECUTORS if job.name.endswith("reserve") else executors)
+            held = (job.name != SESSION) + (RESERVED_EXECUTORS if job.name.endswith("reserve") else executors)
             assert seen == (1 + executors, 1 + executors, 0, held), f"{job.name}: pods, running, gated, CPUs: {seen}"
             return True
 
@@ -131,6 +131,9 @@ class FaultRun:
 
     def _check_removal(self, users):
         """Once the jobs are deleted, nothing is left, without anybody touching a finalizer."""
+
+        for job_name in (SUBMITTED, SESSION):
+            eventually(lambda job_name=job_name: users.job(job_name).delete() or True, f"{job_name} to be deleted")
 
         def emptied():
             for kind in NAME_LABELS:

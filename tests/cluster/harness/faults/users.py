@@ -1,17 +1,18 @@
-"""Jobs of every mode in one crowded queue, and users who keep changing them."""
+"""Jobs of every mode, with and without an operator, in one crowded queue, and users who keep changing them."""
 
 import contextlib
 import threading
 from collections import Counter
 
 from ..job import Job
-from ..objects import is_deleting, is_running, name, quantity
+from ..objects import QUEUED, is_deleting, is_running, labels, name, quantity
+from ..other_jobs import Session, Submission, dynamic_conf, session, submit
 from ..resizing import resize_patch
 from ..specs import application, elastic, reserve_max, spark_cluster
 from .patience import FAILED_CALL, eventually
 
-# The bases take 25 CPUs, so elastic jobs share the rest and new bases preempt it.
-QUOTA = 30
+# The bases take 28 CPUs, so elastic jobs share the rest and new bases preempt it.
+QUOTA = 34
 MOST_EXECUTORS = 6
 RESERVED_EXECUTORS = 4
 _PAUSE = 0.3
@@ -44,7 +45,9 @@ LASTING = [
 # These finish, are deleted, and come again.
 PASSING = _modes("short")
 _MANIFESTS = {name(manifest): manifest for manifest in LASTING + PASSING}
-_SCALING = [job for job in _MANIFESTS if not job.endswith(("fixed", "local"))]
+SUBMITTED, SESSION = "submitted", "shell"  # They last too.
+_NAMES = [*_MANIFESTS, SUBMITTED, SESSION]
+_SCALING = [job for job in _NAMES if not job.endswith(("fixed", "local"))]
 
 
 def cpu_of(pod):
@@ -63,7 +66,7 @@ class Users:
         self._error = None
 
     def start(self):
-        for job in _MANIFESTS:
+        for job in _NAMES:
             eventually(lambda job=job: self.job(job), f"{job} to be accepted")
         for job in self.jobs():
             eventually(lambda job=job: is_running(job.wait_driver()), f"{job.name} to start")
@@ -78,6 +81,13 @@ class Users:
 
     def job(self, job_name):
         """Submits it if it is not there. A passing one that is over gets deleted, for the next call."""
+        if job_name == SUBMITTED:
+            found = self.ns.api.get("Pod", job_name, self.ns.name)
+            conf = {**dynamic_conf(1, MOST_EXECUTORS), **_options()["conf"]}
+            return Submission(self.ns.api, found) if found else submit(self.ns, job_name, conf)
+        if job_name == SESSION:
+            found = self.ns.api.get("Pod", f"notebook-{job_name}", self.ns.name)
+            return Session(self.ns.api, found, job_name) if found else session(self.ns, job_name, executors=1)
         manifest = _MANIFESTS[job_name]
         found = self.ns.api.get(manifest["kind"], job_name, self.ns.name)
         job = Job(self.ns.api, found) if found else self.ns.submit(manifest)
@@ -86,18 +96,18 @@ class Users:
         return job
 
     def jobs(self):
-        return [self.job(job_name) for job_name in _MANIFESTS]
+        return [self.job(job_name) for job_name in _NAMES]
 
     def resize(self, pod, cpu):
         self.ns.api.patch(pod, resize_patch(pod, {"cpu": cpu}), "resize", "strategic")
 
     def _scale(self):
         job = self.job(self._random.choice(_SCALING))
-        job.want(self._random.randint(1, MOST_EXECUTORS if job.kind == "SparkApplication" else 4))
+        job.want(self._random.randint(1, 4 if job.kind == "SparkCluster" else MOST_EXECUTORS))
 
     def _resize(self):
         job = self.job(self._random.choice([job for job in _SCALING if job != "standalone"]))
-        if pods := [pod for pod in job.pods() if is_running(pod)]:
+        if pods := [pod for pod in job.pods() if is_running(pod) and QUEUED in labels(pod)]:
             pod = self._random.choice(pods)
             self.resize(pod, 2 if cpu_of(pod) == 1 else 1)
 

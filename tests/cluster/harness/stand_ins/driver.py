@@ -12,7 +12,6 @@ from ..objects import (
     has_ended,
     is_deleting,
     is_running,
-    job_of,
     labels,
     name,
     namespace,
@@ -22,8 +21,9 @@ from ..objects import (
     role,
     uid,
 )
+from . import spark_submit
 from .loop import Loop
-from .spark_pods import DYNAMIC, K8S, LAUNCH, executor_pod, flag, has_executor_pods, seconds
+from .spark_pods import DYNAMIC, K8S, executor_pod, flag, has_executor_pods, seconds
 
 UNLIMITED = 2**31 - 1
 TOO_MANY_FAILURES = 11
@@ -33,7 +33,7 @@ TOO_MANY_FAILURES = 11
 class Memory:
     """What one driver process knows."""
 
-    conf: dict
+    launch: dict
     started: float = field(default_factory=time.monotonic)
     last_round: float = 0
     last_id: int = 0
@@ -41,6 +41,10 @@ class Memory:
     dropped: set = field(default_factory=set)  # Executors that no longer count toward the target.
     written_off: set = field(default_factory=set)
     ended: set = field(default_factory=set)
+
+    @property
+    def conf(self):
+        return self.launch["conf"]
 
     def number(self, key, default):
         return int(self.conf.get(key, default))
@@ -88,12 +92,14 @@ class Driver(Loop):
                 self.wake(namespace(pod), name(pod))
 
     def reconcile(self, driver):
-        if LAUNCH not in annotations(driver) or not is_running(driver) or "stand-in/exit" in annotations(driver):
+        if not is_running(driver) or "stand-in/exit" in annotations(driver):
             return
         if uid(driver) not in self._memories:
-            self._memories[uid(driver)] = Memory(json.loads(annotations(driver)[LAUNCH])["conf"])
+            if not (launch := spark_submit.read_launch(self.api, driver)):
+                return
+            self._memories[uid(driver)] = Memory(launch)
         memory = self._memories[uid(driver)]
-        executors = [pod for pod in self.pods_of(namespace(driver), job_of(driver)) if owned_by(pod, driver)]
+        executors = [pod for pod in self.mirrors["Pod"].list(namespace(driver)) if owned_by(pod, driver)]
         for pod in executors:
             self._follow(memory, pod)
         if (code := self._exit_code(driver, memory)) is not None:
@@ -171,7 +177,7 @@ class Driver(Loop):
     def _create(self, driver, memory, profile_id, profile):
         memory.last_id += 1
         try:
-            self.remember(self.api.create(executor_pod(driver, memory.last_id, profile_id, profile)))
+            self.remember(self.api.create(executor_pod(driver, memory.last_id, profile_id, profile, memory.launch)))
         except ApiError as error:
             self.log.warning("%s/%s: executor refused: %s", namespace(driver), name(driver), error)
             memory.failures += self.knob(driver, "spark") == "4.2"

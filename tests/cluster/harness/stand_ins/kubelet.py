@@ -22,6 +22,7 @@ from ..objects import (
 )
 from .loop import Loop
 
+_ENDED_BY_THE_NODE = {"evicted": ("Evicted", 137), "deadline": ("DeadlineExceeded", 143)}
 _RESIZE_CONDITIONS = ("PodResizePending", "PodResizeInProgress")
 
 
@@ -74,8 +75,8 @@ def keep_waiting(api, pod, reason):
 
 
 def end(api, pod, code=0):
-    """`code` is the containers' exit code, or "evicted" for the node's own eviction."""
-    reason, code = ("Evicted", 137) if code == "evicted" else (None, int(code))
+    """`code` is the containers' exit code, or "evicted" or "deadline" if the node ends the pod."""
+    reason, code = _ENDED_BY_THE_NODE.get(code) or (None, int(code))
     state = {"terminated": {"exitCode": code, "reason": "Error" if code else "Completed", "finishedAt": timestamp()}}
     return _write_status(
         api,
@@ -85,6 +86,11 @@ def end(api, pod, code=0):
         conditions=with_condition(pod, "Ready", False),
         containerStatuses=_container_statuses(pod, ready=False, started=False, state=state),
     )
+
+
+def is_past_deadline(pod):
+    """Only the shortest deadline is modelled: one that has passed by the time that it is set."""
+    return pod["spec"].get("activeDeadlineSeconds") == 1
 
 
 def answer_resize(api, pod, answer="apply"):
@@ -143,6 +149,8 @@ class Kubelet(Loop):
             return bind(self.api, pod, self._node_for(pod))
         if (code := annotations(pod).get("stand-in/exit")) is not None:
             return end(self.api, pod, code)
+        if is_past_deadline(pod) and self.knob(pod, "stop") != "hold":
+            return end(self.api, pod, "deadline")
         if phase(pod) == "Pending" and (reason := self.knob(pod, "start")):
             return None if reason == "hold" else keep_waiting(self.api, pod, reason)
         ready = self.knob(pod, "ready", "true") == "true"

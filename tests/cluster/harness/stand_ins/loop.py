@@ -50,7 +50,7 @@ class Loop:
     def knob(self, obj, key, default=None):
         """Looks on the object, then on a pod's job (first as <role>-<key>), then on the namespace."""
         places = [(obj, key)]
-        if obj["kind"] == "Pod" and (owner := job_of(obj)):
+        if obj["kind"] == "Pod" and (owner := job_of(obj)) and owner[0] in self.mirrors:
             job = self.mirrors[owner[0]].get(namespace(obj), owner[1])
             places += [(job, f"{role(obj)}-{key}"), (job, key)]
         places.append((self.mirrors["Namespace"].get(None, namespace(obj)), key))

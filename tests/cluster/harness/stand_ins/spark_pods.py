@@ -6,7 +6,7 @@ import json
 import re
 import string
 
-from ..objects import APP_NAME, CLUSTER_NAME, annotations, dig, labels, merged, name, namespace, owner_reference
+from ..objects import APP_NAME, CLUSTER_NAME, annotations, dig, merged, name, namespace, owner_reference, owners
 
 # What a driver starts with and never rereads. The real one gets it from a ConfigMap.
 LAUNCH = "stand-in/launch"
@@ -130,13 +130,16 @@ def driver_pod(app, launch):
     return merged(template(launch, "driver"), {"kind": "Pod", "metadata": metadata})
 
 
-def executor_pod(driver, executor_id, profile_id="0", profile=None):
-    launch = json.loads(annotations(driver)[LAUNCH])
+def executor_pod(driver, executor_id, profile_id="0", profile=None, launch=None):
+    launch = launch or json.loads(annotations(driver)[LAUNCH])
     metadata = {
-        "name": f"{labels(driver)['spark-app-selector']}-{driver['metadata']['uid'][:4]}-exec-{executor_id}",
+        "name": f"{launch['conf']['spark.app.id']}-{driver['metadata']['uid'][:4]}-exec-{executor_id}",
         "namespace": namespace(driver),
         "labels": {"spark-exec-id": str(executor_id), "spark-exec-resourceprofile-id": profile_id},
-        "ownerReferences": [owner_reference(driver, controller=annotations(driver).get(CONTROLS) != "false")],
+        "ownerReferences": [
+            *owners(launch["templates"]["executor"]),
+            owner_reference(driver, controller=annotations(driver).get(CONTROLS) != "false"),
+        ],
     }
     return merged(template(launch, "executor", profile), {"kind": "Pod", "metadata": metadata})
 

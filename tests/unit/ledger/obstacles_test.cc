@@ -1,4 +1,4 @@
-#include "quota/queue_risks.h"
+#include "quota/obstacles.h"
 
 #include "tests/unit/ledger/scene.h"
 

@@ -1,0 +1,130 @@
+#include "cli/admin/status/waiting.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/names.h"
+#include "quota/need.h"
+#include "quota/plan/queue_fit.h"
+#include "quota/queue_policy.h"
+
+namespace admin {
+namespace {
+
+std::string Amount(std::string_view resource, std::int64_t amount) {
+  if (resource == api::kCpu) return fmt::format("{:g}", static_cast<double>(amount) / 1000);
+  return api::FormatAmount(resource, amount);
+}
+
+// "10 CPUs", "14Gi of memory".
+std::string Named(std::string_view resource, std::int64_t amount) {
+  if (resource == names::kDriversResource) return "a driver's slot";
+  if (resource == api::kCpu) return Amount(resource, amount) + (amount == 1000 ? " CPU" : " CPUs");
+  return fmt::format("{} {}{}", Amount(resource, amount), resource.contains('/') ? "" : "of ",
+                     resource);
+}
+
+Wait Blocked(std::string reason) { return {.reason = std::move(reason), .blocked = true}; }
+
+// For a caller who cannot see the queue, Kueue's message is all that there is.
+Wait FromKueuesWords(const api::Workload& base) {
+  const std::string message = quota::WhyPending(base);
+  const std::string needs = "needs " + Named(api::kCpu, base.Total()[api::kCpu]);
+  if (message.contains("LocalQueue") && message.contains("doesn't exist"))
+    return Blocked("there is no LocalQueue " + base.queue);
+  if (message.contains("unavailable in ClusterQueue"))
+    return Blocked("its queue does not cover a resource that it requests");
+  if (message.contains("maximum capacity") && !message.contains("unused quota"))
+    return Blocked("needs more than its queue can ever give");
+  return {.reason = message.contains("insufficient") ? needs + "; its queue has no room yet" : ""};
+}
+
+std::optional<Wait> FindBlock(const api::Workload& base, const api::QueueConfig& queue_config) {
+  const api::LocalQueue* local = queue_config.FindLocalQueue(base.meta.ns, base.queue);
+  if (local == nullptr) return Blocked("there is no LocalQueue " + base.queue);
+  const api::QueuePolicy* policy = api::Find(queue_config.cluster_queues, local->cluster_queue);
+  if (policy == nullptr) return Blocked("there is no ClusterQueue " + local->cluster_queue);
+  // Kueue may be set to leave a resource out, so only it can say that one is not covered.
+  if (quota::WhyPending(base).contains("unavailable in ClusterQueue")) {
+    for (const auto& [resource, amount] : base.Total()) {
+      if (!policy->Covers(resource))
+        return Blocked(
+            fmt::format("needs {}, which {} does not cover", resource, local->cluster_queue));
+    }
+  }
+  quota::Plan plan{.driver = {.sized = api::Share({})}};
+  for (const api::Role role : {api::Role::kDriver, api::Role::kExecutor}) {
+    if (const api::PodSet* pod_set = base.Find(role))
+      (role == api::Role::kDriver ? plan.driver : plan.executors) = {pod_set->count,
+                                                                     pod_set->sized};
+  }
+  if (quota::FitQueue(plan, *base.job.kind, queue_config, local->cluster_queue).ever)
+    return std::nullopt;
+  const api::Resources total = base.Total();
+  return Blocked(fmt::format("needs {} and {}, more than {} can ever give",
+                             Named(api::kCpu, total[api::kCpu]),
+                             Named(api::kMemory, total[api::kMemory]), local->cluster_queue));
+}
+
+std::string LargestBorrower(const Outlook& outlook, const quota::Standing& own,
+                            const std::string& resource) {
+  std::string text;
+  std::int64_t most = 0;
+  for (const auto& [name, other] : outlook.standings) {
+    if (&other == &own || other.tree != own.tree || other.borrowed[resource] <= most) continue;
+    most = other.borrowed[resource];
+    text = fmt::format("; {} borrows {}", name, Amount(resource, most));
+  }
+  return text;
+}
+
+Wait InLine(const api::Workload& base, const Outlook& outlook, const quota::Standing& standing) {
+  Wait wait;
+  const auto place =
+      std::ranges::find(standing.line, base.meta.uid,
+                        [](const auto& each) -> const std::string& { return each->meta.uid; });
+  if (place != standing.line.end()) wait.position = place - standing.line.begin() + 1;
+  for (const auto& [resource, amount] : base.Total()) {
+    const std::int64_t free = standing.free[resource];
+    if (!standing.guaranteed.Has(resource) || amount <= free) continue;
+    const std::string count = Amount(resource, free);
+    wait.reason =
+        fmt::format("needs {}; {} {} free{}", Named(resource, amount), free == 0 ? "none" : count,
+                    resource == api::kCpu && free > 1000 ? "are" : "is",
+                    LargestBorrower(outlook, standing, resource));
+    return wait;
+  }
+  if (const std::size_t ahead = wait.position.value_or(1) - 1; ahead > 0)
+    wait.reason = fmt::format("there is room, but {} {} ahead of it", ahead,
+                              ahead == 1 ? "job is" : "jobs are");
+  return wait;
+}
+
+}  // namespace
+
+Wait ExplainWait(const quota::Snapshot& snapshot, const api::Workload* base,
+                 const Outlook& outlook) {
+  if (base == nullptr) {
+    const bool has_priority =
+        quota::ResolvePriority(*snapshot.queue_config, *snapshot.job, {}).has_value();
+    const bool failed = std::ranges::any_of(snapshot.workloads, [](const auto& each) {
+      return each->Finished() && each->Find("Finished")->reason == "FailedToStart";
+    });
+    return {.blocked = !snapshot.plan->errors.empty() || !has_priority || failed};
+  }
+  if (!base->active) return Blocked("its Workload is deactivated");
+  if (base->Reserved())
+    return {.reason = base->Is("Admitted") ? "" : "has quota, and waits for admission checks"};
+  if (outlook.queue_config == nullptr) return FromKueuesWords(*base);
+
+  const std::optional<Wait> block = FindBlock(*base, *outlook.queue_config);
+  const api::LocalQueue* local = outlook.queue_config->FindLocalQueue(base->meta.ns, base->queue);
+  const quota::Standing* standing =
+      local == nullptr ? nullptr : api::Find(outlook.standings, local->cluster_queue);
+  if (standing == nullptr) return block.value_or(FromKueuesWords(*base));
+  Wait wait = InLine(*base, outlook, *standing);
+  return block ? Wait{block->reason, true, wait.position} : wait;
+}
+
+}  // namespace admin

@@ -1,0 +1,11 @@
+// The shapes that the operator's CRDs give to its objects.
+#pragma once
+
+#include "spark/schema.h"
+
+namespace kubeflow {
+
+const spark::Schema& ApplicationSchema();
+const spark::Schema& ScheduledSchema();
+
+}  // namespace kubeflow

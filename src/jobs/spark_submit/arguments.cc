@@ -1,0 +1,217 @@
+#include "jobs/spark_submit/arguments.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "api/json_writer.h"
+#include "api/strings.h"
+#include "jobs/spark_submit/integration.h"
+#include "quota/plan/application.h"
+#include "quota/plan/keys.h"
+#include "spark/ignored.h"
+#include "spark/near_miss.h"
+#include "spark/properties.h"
+#include "yaml/documents.h"
+
+namespace spark_submit {
+namespace {
+
+using api::Role;
+using api::StringMap;
+using Error = std::unexpected<std::string>;
+
+struct Option {
+  std::string_view name;
+  std::string_view key;  // Empty for one that changes no plan.
+};
+
+constexpr Option kOptions[] = {{"--master", "spark.master"},
+                               {"--deploy-mode", "spark.submit.deployMode"},
+                               {"--name", "spark.app.name"},
+                               {"--driver-cores", "spark.driver.cores"},
+                               {"--driver-memory", "spark.driver.memory"},
+                               {"--driver-java-options", "spark.driver.extraJavaOptions"},
+                               {"--executor-cores", "spark.executor.cores"},
+                               {"--executor-memory", "spark.executor.memory"},
+                               {"--num-executors", "spark.executor.instances"},
+                               {"--queue", "spark.yarn.queue"},
+                               {"--conf"},
+                               {"-c"},
+                               {"--properties-file"},
+                               {"--extra-properties-file"},
+                               {"--archives"},
+                               {"--class"},
+                               {"--driver-class-path"},
+                               {"--driver-library-path"},
+                               {"--exclude-packages"},
+                               {"--files"},
+                               {"--jars"},
+                               {"--keytab"},
+                               {"--packages"},
+                               {"--principal"},
+                               {"--proxy-user"},
+                               {"--py-files"},
+                               {"--remote"},
+                               {"--repositories"},
+                               {"--total-executor-cores"}};
+constexpr std::string_view kSwitches[] = {"--load-spark-defaults", "--supervise", "--verbose",
+                                          "-v"};
+
+struct Arguments {
+  StringMap conf;
+  std::vector<const Option*> flags;  // Those that set a key.
+  std::vector<std::string> files;    // Of properties; the first wins.
+  bool reads_defaults = true;
+  std::string main_file;
+};
+
+std::expected<Arguments, std::string> Parse(std::span<const std::string> words) {
+  Arguments parsed;
+  StringMap of_flags;
+  bool loads_defaults = false;
+  if (!words.empty() && words.front().ends_with("spark-submit")) words = words.subspan(1);
+  // What follows the main file is the application's.
+  for (; !words.empty() && words.front().starts_with('-'); words = words.subspan(1)) {
+    const std::string_view word = words.front();
+    const std::string_view name =
+        word.substr(0, word.starts_with("--") ? word.find('=') : word.npos);
+    loads_defaults = loads_defaults || name == kSwitches[0];
+    if (std::ranges::contains(kSwitches, name)) continue;
+    const Option* option = std::ranges::find(kOptions, name, &Option::name);
+    if (option == std::end(kOptions))
+      return Error(fmt::format("spark-submit has no option {}", spark::Shown(name)));
+    if (name == word && (words = words.subspan(1)).empty())
+      return Error(fmt::format("{} needs a value", name));
+    const std::string value(name == word ? words.front() : word.substr(name.size() + 1));
+    if (name == "--conf" || name == "-c") {
+      // The text is left out: it may be a secret.
+      if (!value.contains('=')) return Error("a --conf has no =; write --conf KEY=VALUE");
+      parsed.conf[value.substr(0, value.find('='))] = value.substr(value.find('=') + 1);
+    } else if (name.ends_with("properties-file")) {
+      const bool extra = name.starts_with("--extra");
+      parsed.files.insert(extra ? parsed.files.begin() : parsed.files.end(), value);
+      parsed.reads_defaults = parsed.reads_defaults && extra;
+    } else if (!option->key.empty()) {
+      of_flags[std::string(option->key)] = value;
+      parsed.flags.push_back(option);
+    }
+  }
+  of_flags.merge(parsed.conf);
+  parsed.conf = std::move(of_flags);
+  parsed.reads_defaults = parsed.reads_defaults || loads_defaults;
+  if (!words.empty()) parsed.main_file = words.front();
+  return parsed;
+}
+
+// Null if the conf names none, or one that is not a local file.
+std::expected<api::JsonDocument, std::string> ReadTemplate(const StringMap& conf, Role role,
+                                                           const ReadFile& read,
+                                                           std::vector<std::string>& notes) {
+  const std::string key = fmt::format("spark.kubernetes.{}.podTemplateFile", api::SparkName(role));
+  std::string path(api::Lookup(conf, key));
+  if (path.starts_with("file://")) path.erase(0, std::string_view("file://").size());
+  if (path.contains("://")) notes.push_back(key + " is not a local file, and is not counted");
+  if (path.empty() || path.contains("://")) return api::JsonDocument();
+  const auto bytes = read(path);
+  if (!bytes) return Error(fmt::format("{}: {}", path, bytes.error()));
+  std::string json = "null";
+  const auto fault = yaml::ReadDocuments(*bytes, [&json](const yaml::Tree& tree) {
+    if (json == "null") json = tree.ToJson(tree.root());
+  });
+  if (fault) return Error(fmt::format("{}:{}: {}", path, fault->line, fault->cause));
+  return api::JsonDocument::Parse(std::move(json)).transform_error([&path](const auto& error) {
+    return fmt::format("{}: {}", path, error.message);
+  });
+}
+
+// The metadata that names the job's queue and mode.
+std::string MetadataOf(const StringMap& conf, api::Json from_template, Role role) {
+  api::JsonValue metadata{{"name", api::Lookup(conf, "spark.app.name")},
+                          {"namespace", api::Lookup(conf, "spark.kubernetes.namespace")}};
+  for (const std::string part : {"label", "annotation"}) {
+    StringMap marks = from_template["metadata"][part + "s"].Strings();
+    const std::string prefix = fmt::format("spark.kubernetes.{}.{}.", api::SparkName(role), part);
+    for (const auto& [key, value] : conf) {
+      if (key.starts_with(prefix)) marks[key.substr(prefix.size())] = value;
+    }
+    metadata[part + "s"] = marks;
+  }
+  return api::Dump({{"metadata", std::move(metadata)}});
+}
+
+// A session's driver is not charged, and all but its first executors are elastic.
+void AsSession(api::Json metadata, quota::ExplainedPlan& explained) {
+  quota::Plan& plan = explained.plan;
+  plan.driver = {.sized = api::Share({})};
+  if (!plan.executors.sized) return;
+  const auto least =
+      api::ParseCount<std::int32_t>(metadata["labels"][names::kMinExecutorsLabel].Text());
+  plan.mode = quota::Mode::kElastic;
+  plan.ready_executors = plan.executors.count = std::max(1, least.value_or(1));
+  explained.why_mode = "client mode, in which the driver is not charged";
+  explained.why_count = least ? names::kMinExecutorsLabel : "the least that can make progress";
+  explained.why_ready = "all of them";
+}
+
+}  // namespace
+
+std::expected<Explained, std::string> Explain(const CommandLine& command, const ReadFile& read,
+                                              const quota::PlanOptions& options) {
+  auto parsed = Parse(command.arguments);
+  if (!parsed) return Error(parsed.error());
+  Explained result;
+  StringMap& entries = parsed->conf;
+  if (parsed->reads_defaults && !command.defaults_file.empty()) {
+    parsed->files.push_back(command.defaults_file);
+    result.notes.push_back("defaults were read from " + command.defaults_file);
+  }
+  for (const std::string& path : parsed->files) {
+    const auto bytes = read(path);
+    if (!bytes) return Error(fmt::format("{}: {}", path, bytes.error()));
+    entries.merge(spark::ParseProperties(*bytes));
+  }
+  if (const std::string_view master = api::Lookup(entries, "spark.master");
+      !master.empty() && !master.starts_with("k8s://")) {
+    result.notes.emplace_back("its master is not k8s://; this is as if it were");
+    entries.erase("spark.master");
+  }
+  entries.emplace("spark.app.name", parsed->main_file.substr(parsed->main_file.rfind('/') + 1));
+  result.client_mode = api::Lookup(entries, "spark.submit.deployMode") != "cluster";
+
+  const auto driver = ReadTemplate(entries, Role::kDriver, read, result.notes);
+  const auto executor = ReadTemplate(entries, Role::kExecutor, read, result.notes);
+  if (!driver || !executor) return Error(driver ? executor.error() : driver.error());
+  result.object = result.client_mode ? MetadataOf(entries, executor->Root(), Role::kExecutor)
+                                     : MetadataOf(entries, driver->Root(), Role::kDriver);
+  const auto object = api::JsonDocument::Parse(result.object);
+  const auto document = api::JsonDocument::Parse(api::Dump(nlohmann::json(entries)));
+  if (!object || !document) return Error("the arguments are not valid text");
+
+  spark::Findings findings("spark-submit");
+  spark::Conf conf(document->Root(), command.spark_version, findings, "");
+  for (const Option* flag : parsed->flags) {
+    if (const auto value = conf.Text(flag->key))
+      conf.Set(flag->key, *value, std::string(flag->name));
+  }
+  conf.Erase(fmt::format("spark.kubernetes.executor.label.{}", names::kMinExecutorsLabel));
+  quota::CheckMetadata(object->Root(), {.longest = std::string::npos}, findings);
+  spark::WarnOfNearMisses(conf);
+  result.explained = quota::PlanApplication(
+      {.object = result.client_mode ? api::Json() : object->Root(),
+       .kind = kKind,
+       .conf = conf,
+       .language = spark::LanguageOfFile(parsed->main_file),
+       .driver = {driver->Root(), "the driver's template"},
+       .executor = {executor->Root(), "the executors' template"}},
+      {.default_mode = result.client_mode ? quota::Mode::kElastic : options.default_mode});
+  spark::WarnOfIgnoredKeys(conf, result.explained.plan.mode != quota::Mode::kDriverOnly);
+  if (result.client_mode) AsSession(object->Root()["metadata"], result.explained);
+  quota::RefuseOverflow(result.explained, findings);
+  result.explained.plan.warnings = findings.TakeWarnings();
+  result.explained.plan.errors = findings.TakeErrors();
+  return result;
+}
+
+}  // namespace spark_submit

@@ -1,0 +1,66 @@
+#include "quota/plan/application.h"
+
+#include <algorithm>
+
+#include "quota/plan/keys.h"
+#include "spark/start_up.h"
+
+namespace quota {
+namespace {
+
+using api::Role;
+
+std::string Probe(const Application& application, Role role, const spark::FuturePod& pod,
+                  const api::StringMap& labels = {}) {
+  return spark::ProbeJson(application.object, application.kind, role, application.conf, pod,
+                          labels);
+}
+
+// Returns the pod with what is added later.
+spark::FuturePod AddPod(const Application& application, Role role, ExplainedPlan& explained) {
+  const bool driver = role == Role::kDriver;
+  spark::FuturePod pod = spark::ApplicationPod(driver ? application.driver : application.executor,
+                                               application.language, application.conf, role);
+  PodSetPlan& set = driver ? explained.plan.driver : explained.plan.executors;
+  CheckPodMarks(pod, application.kind, role, set.count, application.conf.findings());
+  if (!driver) explained.plan.executor_probe = Probe(application, role, pod, application.labels);
+  if (spark::IsWorthADryRun(pod))
+    explained.templated_pods[pod.from.path] = Probe(application, role, pod);
+  application.finish(pod, role);
+  set.sized = api::Share(std::move(pod.shape));
+  return pod;
+}
+
+}  // namespace
+
+ExplainedPlan PlanApplication(const Application& application, const PlanOptions& options) {
+  const spark::Conf& conf = application.conf;
+  ExplainedPlan of_driver{.plan = {.driver = {.count = 1}}};
+  spark::FuturePod driver = AddPod(application, Role::kDriver, of_driver);
+
+  const spark::Master master = spark::MasterOf(conf);
+  const bool executor_pods = master.kind == spark::Master::Kind::kKubernetes;
+  ExplainedPlan explained;
+  if (executor_pods) {
+    const spark::Allocation allocation = spark::ReadAllocation(conf);
+    explained = allocation.dynamic
+                    ? PlanDynamic(application.object, allocation, conf, application.floor, options)
+                    : PlanFixed(allocation, conf);
+    spark::FuturePod executor = AddPod(application, Role::kExecutor, explained);
+    explained.executor_terms = std::move(executor.terms);
+    explained.slots = std::move(executor.slots);
+  } else {
+    explained = PlanDriverOnly(conf, application.language, master);
+  }
+  spark::CheckStartUp(conf, executor_pods);
+  explained.plan.driver = std::move(of_driver.plan.driver);
+  explained.templated_pods.merge(of_driver.templated_pods);
+  explained.driver_terms = std::move(driver.terms);
+  return explained;
+}
+
+std::int32_t MaxPendingPods(const Plan& plan, std::int32_t setting) {
+  return plan.mode == Mode::kElastic && setting > 0 ? std::max(setting, plan.executors.count) : 0;
+}
+
+}  // namespace quota

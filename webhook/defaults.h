@@ -1,0 +1,23 @@
+// What a job gets where it says nothing: from its namespace, or else from the settings.
+#pragma once
+
+#include <string_view>
+
+#include "api/queue_config.h"
+#include "api/settings.h"
+#include "quota/plan.h"
+
+namespace webhook {
+
+struct Defaults {
+  bool has_queue = false;  // A job that names no queue goes to the queue `default`.
+  quota::PlanOptions plan;
+  std::string_view priority_class;
+  bool observed = false;
+};
+
+// It must not outlive `queue_config`.
+Defaults DefaultsIn(std::string_view ns, const api::Settings& settings,
+                    const api::QueueConfig& queue_config);
+
+}  // namespace webhook
