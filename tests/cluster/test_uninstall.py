@@ -39,7 +39,7 @@ class Helm:
         return ["helm", *arguments, "-n", NAMESPACE, f"--kubeconfig={self.cluster.kubeconfig}"]
 
     def _urls(self):
-        """By path, or by name where `serve` chooses the path. An upgrade keeps those in force, as the real chart keeps the Service."""
+        """By path, or by name where `serve` chooses it. An upgrade keeps those in force, like the Service."""
         origin = f"https://127.0.0.1:{self.cluster.product.webhook_port}"
         urls = {}
         for shipped in read_yaml(ROOT / "manifests/install.yaml"):

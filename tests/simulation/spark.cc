@@ -261,8 +261,12 @@ bool StepKubelet(ApiServer& server, const api::Pod& pod) {
     server.pods.Erase(pod.meta.name);
     return true;
   }
-  if (pod.failing && !pod.Finished() && !server.on_lost_nodes.contains(pod.meta.uid)) {
-    server.pods.Update(pod, [](api::Pod& each) { each.phase = Phase::kFailed; });
+  if (pod.failing && !pod.Finished()) {
+    if (server.on_lost_nodes.contains(pod.meta.uid)) {
+      server.Delete(pod);  // As Kubernetes does with the pods of such a node.
+    } else {
+      server.pods.Update(pod, [](api::Pod& each) { each.phase = Phase::kFailed; });
+    }
     return true;
   }
   if (!pod.Released()) return false;

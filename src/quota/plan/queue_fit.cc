@@ -159,8 +159,10 @@ std::string Shortfall(const Room& room, const Plan& plan) {
 }  // namespace
 
 Resources BaseRequests(const Plan& plan) {
-  Resources total = plan.driver.sized->requests;
-  if (plan.executors.sized) total += plan.executors.sized->requests * plan.executors.count;
+  Resources total;
+  for (const auto* pods : {&plan.driver, &plan.executors}) {
+    if (pods->sized) total += pods->sized->requests * pods->count;
+  }
   return total.Positive();
 }
 
