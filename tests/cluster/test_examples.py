@@ -5,6 +5,7 @@ from admin_tools import json_lines, spark_kueue
 from harness import ApiError, wait_equal, wait_for
 from harness.files import ROOT, read_yaml
 from harness.objects import annotations, is_true, name
+from harness.other_jobs import KubeflowJob
 from harness.space import Queue
 
 EXAMPLES = ROOT / "manifests/examples"
@@ -51,6 +52,13 @@ def test_example_runs_without_a_warning(ns, queue, example):
     assert annotations(job.base())["spark-kueue/mode"] == mode
     queue.wait_usage(cpus)
     assert queue.usage("spark-kueue/drivers") == 1
+
+
+def test_the_example_for_kubeflows_operator_runs_without_a_warning(ns, queue, kubeflow):
+    job = KubeflowJob(ns.api, ns.create(*read_yaml(EXAMPLES / "kubeflow.yaml")))
+    assert job.warnings == []
+    job.wait_running(1)
+    queue.wait_usage(2)
 
 
 def test_doctor_finds_no_risk_in_the_queue(ns, queue):

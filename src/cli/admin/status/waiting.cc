@@ -53,7 +53,7 @@ std::optional<Wait> FindBlock(const api::Workload& base, const api::QueueConfig&
             fmt::format("needs {}, which {} does not cover", resource, local->cluster_queue));
     }
   }
-  quota::Plan plan{.driver = {.sized = api::Share({})}};
+  quota::Plan plan;
   for (const api::Role role : {api::Role::kDriver, api::Role::kExecutor}) {
     if (const api::PodSet* pod_set = base.Find(role))
       (role == api::Role::kDriver ? plan.driver : plan.executors) = {pod_set->count,
