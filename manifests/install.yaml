@@ -526,10 +526,10 @@ webhooks:
     matchExpressions:
     - {key: spark-role, operator: In, values: [driver]}
     - {key: kueue.x-k8s.io/queue-name, operator: Exists}
-    - {key: spark.operator/spark-app-name, operator: DoesNotExist}
-    - {key: spark.operator/spark-cluster-name, operator: DoesNotExist}
-    - {key: sparkoperator.k8s.io/app-name, operator: DoesNotExist}
   matchConditions:
+  - name: no-operator
+    expression: |-
+      !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?apiVersion.orValue('').split('/')[0] in ['spark.apache.org','sparkoperator.k8s.io',])
   - name: cluster-mode
     expression: object.spec.?volumes.orValue([]).exists(v, v.name == 'spark-conf-volume-driver')
 - name: default-driver.admission.spark-kueue
@@ -557,10 +557,10 @@ webhooks:
     matchExpressions:
     - {key: spark-role, operator: In, values: [driver]}
     - {key: kueue.x-k8s.io/queue-name, operator: DoesNotExist}
-    - {key: spark.operator/spark-app-name, operator: DoesNotExist}
-    - {key: spark.operator/spark-cluster-name, operator: DoesNotExist}
-    - {key: sparkoperator.k8s.io/app-name, operator: DoesNotExist}
   matchConditions:
+  - name: no-operator
+    expression: |-
+      !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?apiVersion.orValue('').split('/')[0] in ['spark.apache.org','sparkoperator.k8s.io',])
   - name: cluster-mode
     expression: object.spec.?volumes.orValue([]).exists(v, v.name == 'spark-conf-volume-driver')
 # This hook writes to the driver pod, so `serve` gives it a path that callers cannot guess.
@@ -946,11 +946,12 @@ spec:
         oldObject.metadata.?labels.orValue({}).exists(k, (k in ['spark-role', 'spark-app-selector', 'spark.operator/spark-app-name', 'spark.operator/spark-cluster-name', 'sparkoperator.k8s.io/app-name']) &&
           !(k in object.metadata.?labels.orValue({}))))
   - reason: Forbidden
-    message: only spark-kueue sets the labels spark-kueue/pool and spark-kueue/unplaced and the annotation spark-kueue/resize-wish; create the pod without them
+    message: only spark-kueue sets the labels spark-kueue/pool, spark-kueue/unplaced and spark-kueue/evicted and the annotation spark-kueue/resize-wish; create the pod without them
     expression: |-
       request.operation != 'CREATE' ||
       !('spark-kueue/pool' in object.metadata.?labels.orValue({})) &&
       !('spark-kueue/unplaced' in object.metadata.?labels.orValue({})) &&
+      !('spark-kueue/evicted' in object.metadata.?labels.orValue({})) &&
       !('spark-kueue/resize-wish' in object.metadata.?annotations.orValue({}))
 ---
 # The operator keeps no status that was refused, and decides again from the job as it is then.
@@ -1038,6 +1039,15 @@ spec:
           (!(k in oldObject.metadata.?annotations.orValue({})) || object.metadata.?annotations.orValue({})[k] != oldObject.metadata.?annotations.orValue({})[k])) ||
         oldObject.metadata.?annotations.orValue({}).exists(k, (k.startsWith('spark-kueue/')) &&
           !(k in object.metadata.?annotations.orValue({}))))
+  - reason: Forbidden
+    message: only Kueue and spark-kueue may make a Workload for a Kubeflow application; remove that owner reference
+    # We take such a Workload for that of Kueue's own integration, and lift the job's gates.
+    expression: |-
+      object.metadata.?ownerReferences.orValue([]).all(owner,
+        !owner.?apiVersion.orValue('').startsWith('sparkoperator.k8s.io/') ||
+        request.operation == 'UPDATE' && owner in oldObject.metadata.?ownerReferences.orValue([]) ||
+        authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status')
+          .namespace(request.namespace).check('patch').allowed())
   - reason: Forbidden
     message: this Workload's counts follow the executors of its Spark object; change that object instead
     expression: |-

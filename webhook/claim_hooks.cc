@@ -24,10 +24,22 @@ using api::Json;
 
 Json Label(Json object, std::string_view key) { return object["metadata"]["labels"][key]; }
 
-bool HasOperator(Json pod) {
+bool HasOperatorsLabel(Json pod) {
   return std::ranges::any_of(jobs::OperatorKinds(), [pod](const api::JobKind* kind) {
     return static_cast<bool>(Label(pod, kind->name_label));
   });
+}
+
+// Any conf can set an operator's label. With ours beside it, the pod is gated anyway.
+bool HasOperator(Json pod) {
+  return HasOperatorsLabel(pod) && (jobs::FindOwner(pod) || Label(pod, names::kQueuedLabel));
+}
+
+Verdict WithoutOperatorsLabels(Verdict verdict) {
+  if (!verdict.refusal.empty()) return verdict;
+  for (const api::JobKind* kind : jobs::OperatorKinds())
+    verdict.patch.Remove({"metadata", "labels", kind->name_label});
+  return verdict;
 }
 
 // Null unless the object's owner is a pod that still exists.
@@ -109,8 +121,7 @@ Verdict ClaimDriver(const Review& review, const api::Settings& settings,
   for (const char* key :
        {names::kConfAnnotation, names::kExecutorTemplateAnnotation, names::kModeAnnotation})
     verdict.patch.Remove({"metadata", "annotations", key});
-  verdict.patch.Remove({"metadata", "labels", names::kEvictedKey});
-  return verdict;
+  return WithoutOperatorsLabels(std::move(verdict));
 }
 
 Verdict ReadDriverConf(const Review& review, const api::Settings& settings,
@@ -170,11 +181,13 @@ Verdict ClaimExecutor(const Review& review, const api::Settings& settings,
   const api::Pod driver = jobs::DecodePod(owner.Root());
   if (driver.queued && driver.role == api::Role::kDriver)
     return Gate(review, api::MarksOf(driver.Job(), {}));
+  // An attempt that began while its namespace was observed stays outside the queue.
+  if (driver.observed && driver.role == api::Role::kDriver && !driver.job_name.empty()) return {};
 
   const Defaults defaults = DefaultsIn(review.ns, settings, queue_config);
   const auto job = SessionOf(pod, owner.Root());
   if (!job || QueueOf(pod, owner.Root(), defaults).empty()) return {};
-  return Gate(review, OwnMarks(*job, pod, owner.Root(), defaults));
+  return WithoutOperatorsLabels(Gate(review, OwnMarks(*job, pod, owner.Root(), defaults)));
 }
 
 Verdict ObservePod(const Review& review, const api::Settings& settings,
@@ -187,7 +200,7 @@ Verdict ObservePod(const Review& review, const api::Settings& settings,
   // An attempt that began in its queue stays there.
   if (follows_driver && driver.queued) return Gate(review, api::MarksOf(driver.Job(), {}));
   if (follows_driver) return LetThrough(review, api::MarksOf(driver.Job(), {}));
-  if (HasOperator(pod)) return LetThrough(review, {});
+  if (HasOperatorsLabel(pod)) return LetThrough(review, {});
 
   const Defaults defaults = DefaultsIn(review.ns, settings, queue_config);
   if (IsSubmittedDriver(pod))

@@ -30,6 +30,7 @@ JsonPatch Marked(api::Json pod, const api::PodUpdate& marks) {
   JsonPatch patch(pod);
   patch.Remove({"metadata", "labels", names::kPoolLabel});
   patch.Remove({"metadata", "labels", names::kUnplacedLabel});
+  patch.Remove({"metadata", "labels", names::kEvictedKey});
   patch.Remove({"metadata", "annotations", names::kPendingResizeAnnotation});
   // Without it Kueue's webhook looks for the owner in its cache, and refuses the pod if that lags.
   patch.SetText({"metadata", "annotations", names::kSuspendingParentAnnotation},

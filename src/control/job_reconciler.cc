@@ -211,10 +211,8 @@ void JobReconciler::Apply(const quota::Snapshot& snapshot, quota::Outcome& outco
       const auto* release = std::get_if<quota::ReleasePod>(&action.change);
       if (release != nullptr && release->pod->gated) ObserveGateWait(*release->pod, Now());
       const auto* deletion = std::get_if<quota::DeletePod>(&action.change);
-      if (deletion != nullptr && !deletion->cause.empty()) {
-        meter_.CountLost(*deletion->pod);
+      if (deletion != nullptr && !deletion->cause.empty() && meter_.CountLost(*deletion->pod))
         context_.usage.CountLost(account_, deletion->cause);
-      }
       continue;
     }
     const kube::Error& error = replies[index].error();

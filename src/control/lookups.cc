@@ -99,8 +99,14 @@ std::expected<bool, kube::Error> HoldsQuota(kube::Client& client, const api::Job
 
 std::expected<std::string, kube::Error> JobUid(kube::Client& client, const api::JobKey& key) {
   return GetIfThere(client, kube::JobResource(*key.kind).Object(key.ns, key.name))
-      .transform(
-          [](const api::JsonDocument& job) { return job.Root()["metadata"]["uid"].String(); });
+      .transform([&key](const api::JsonDocument& job) {
+        const api::Json metadata = job.Root()["metadata"];
+        // Any pod may take the name of a driver that has gone.
+        const bool is_job = !key.kind->IsPod() ||
+                            (metadata["labels"][key.kind->name_label] &&
+                             metadata["labels"][names::kRoleLabel].Text() == key.kind->driver);
+        return is_job ? metadata["uid"].String() : "";
+      });
 }
 
 std::expected<bool, kube::Error> NamespaceMatches(kube::Client& client, const std::string& ns,

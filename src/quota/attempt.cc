@@ -56,8 +56,10 @@ class Grouping {
     std::vector<Attempt> attempts;
     for (auto& [id, attempt] : attempts_) {
       ChooseBase(attempt);
+      const bool has_our_base = attempt.base && attempt.base->Ours();
+      if (has_our_base && snapshot_.key.kind->HasDriver()) attempt.observed = false;
       // A session that was queued first gives its quota back.
-      if (attempt.base && attempt.base->Ours() && attempt.observed) {
+      if (has_our_base && attempt.observed) {
         attempt = {.id = id,
                    .base = attempt.base,
                    .increments = attempt.increments,
@@ -144,6 +146,9 @@ class Grouping {
     const Attempt& attempt = found->second;
     if (attempt.observed) return true;
     if (!snapshot_.key.kind->HasDriver()) return attempt.job && !executor.observed;
+    // The hooks of an observed namespace cannot tell that a StatefulSet's pod has a queued master.
+    if (executor.observed && snapshot_.queue_config->Namespace(snapshot_.key.ns).Observed())
+      return false;
     return attempt.driver && attempt.driver->queued;
   }
 

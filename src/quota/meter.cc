@@ -135,7 +135,9 @@ Meter::Reading Meter::Advance(const Snapshot& snapshot, const std::vector<Attemp
         account.changed || rate.cpu != account.rate.cpu || rate.memory != account.rate.memory;
     account.state = report.state;
     account.rate = rate;
-    account.executors = report.running;
+    account.executors = std::ranges::count_if(seen.attempt.executors, [](const PodPtr& pod) {
+      return pod->Released() && !pod->meta.terminating;
+    });
     account.totals.peak_executors = std::max(account.totals.peak_executors, report.running);
     Checkpoint(seen, account, reading);
   }
@@ -158,10 +160,14 @@ void Meter::Checkpoint(const AttemptReport& now_seen, Account& account, Reading&
   reading.wake = account.checked + kBetweenCheckpoints;
 }
 
-void Meter::CountLost(const api::Pod& executor) {
+bool Meter::CountLost(const api::Pod& executor) {
   for (auto& [id, account] : accounts_) {
-    if (executor.pool.str().starts_with(id)) ++account.totals.executors_lost;
+    if (!executor.pool.str().starts_with(id) || account.state != State::kRunning) continue;
+    ++account.totals.executors_lost;
+    account.executors = std::max<std::int64_t>(0, account.executors - 1);
+    return true;
   }
+  return false;
 }
 
 }  // namespace quota

@@ -49,7 +49,8 @@ class Meter {
 
   Reading Advance(const Snapshot& snapshot, const std::vector<AttemptReport>& attempts,
                   api::Time now);
-  void CountLost(const api::Pod& executor);
+  // False if the eviction of its whole attempt has counted it already.
+  bool CountLost(const api::Pod& executor);
   [[nodiscard]] bool empty() const { return accounts_.empty(); }
 
  private:
@@ -58,7 +59,7 @@ class Meter {
     api::Time until;  // What the totals cover.
     State state = State::kIdle;
     Usage rate;
-    std::int64_t executors = 0;
+    std::int64_t executors = 0;  // That run, and are not counted as lost.
     api::Time checked;
     bool changed = false;  // Since it was checked.
   };

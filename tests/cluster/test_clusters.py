@@ -337,7 +337,7 @@ def test_the_size_of_a_cluster_is_told_neither_to_another_namespace_nor_to_a_pod
     ):
         with connect(product, trusting(api)) as connection:
             connection.sendall(request(path, forged))
-            assert (b"2 cores" in read_response(connection)[1]) == told, path
+            assert ("2 cores" in read_response(connection)[1]) == told, path
 
 
 # Operator 1.1.

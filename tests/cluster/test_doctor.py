@@ -122,7 +122,9 @@ def test_an_old_kubernetes_without_kueue_or_the_operator(ns, undo):
 
     expect(ns, "kubernetes", "v1.29.4", "1.30", kubeconfig=kubeconfig)
     expect(ns, "kueue", "v1beta2", kubeconfig=kubeconfig)
-    expect(ns, "operator", "SparkApplication", kubeconfig=kubeconfig)
+    found = json_lines(spark_kueue(ns.cluster, "doctor", "-o", "json", kubeconfig=kubeconfig, check=False))
+    (operator,) = [line for line in found if line["check"] == "operator"]
+    assert (operator["result"], "none is installed" in operator["message"]) == ("ok", True)
 
 
 def test_old_releases_and_a_kueue_that_is_not_set_up(ns, deploy):
@@ -137,7 +139,7 @@ def test_old_releases_and_a_kueue_that_is_not_set_up(ns, deploy):
 def test_a_missing_right_of_ours(ns, api, undo):
     role = api.refresh(named("ClusterRole", "spark-kueue"))
     undo.callback(api.patch, role, {"rules": role["rules"]})
-    api.patch(role, {"rules": [rule for rule in role["rules"] if rule["resources"] != ["pods/resize"]]})
+    api.patch(role, {"rules": [rule for rule in role["rules"] if "pods/resize" not in rule["resources"]]})
     expect(ns, "rbac", "patch pods/resize")
 
 

@@ -21,7 +21,7 @@ def test_a_lender_takes_back_borrowed_executors_and_leaves_the_driver(ns):
 
     lender = ns.submit(application("lender", 3, queue="other")).wait_running(3)
     borrower.wait_running(1)
-    borrower.wait_event("ExecutorsEvicted", "cohort")
+    borrower.wait_event("ExecutorsEvicted", "to reclaim borrowed quota, by job lender")
     other.wait_usage(4)
     assert uid(borrower.driver()) == uid(driver)
 

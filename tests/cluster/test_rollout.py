@@ -4,8 +4,8 @@ import json
 
 import pytest
 from admin_tools import json_lines, spark_kueue
-from harness import application, dynamic, spark_cluster, wait_equal, wait_for
-from harness.objects import PRIORITY_CLASS, gates, labels
+from harness import application, dynamic, spark_cluster, stays, wait_equal, wait_for
+from harness.objects import PRIORITY_CLASS, gates, labels, uid
 from harness.other_jobs import dynamic_conf, session, submit
 from harness.scenes import wait_new_driver
 
@@ -68,12 +68,14 @@ def test_an_outage_holds_up_nothing_there(observed, product):
     ns = observed
     ns.queue(cpu=1)
     job = ns.submit(dynamic("etl", 1)).wait_running(1)
+    ns.allow_overdraft(job, reported_as=None)  # No hook takes our label off the next executors.
     with product.stopped():
         job.want(3)
         job.wait_running(3)
         ns.submit(application("late", 1)).wait_running(1)
     wait_equal(lambda: {row["state"] for row in rows(ns).values()}, {"observed"})
     assert not ns.history("Workload")
+    job.finish()
 
 
 def test_removing_the_label_enforces_for_new_attempts(observed):
@@ -103,6 +105,19 @@ def test_an_attempt_that_began_in_its_queue_stays_there(ns):
     job.want(5)
     job.wait_running(2, gated=3)
     assert not ns.submit(application("free", 1)).wait_running(1).workloads()
+
+
+def test_the_new_workers_of_a_queued_cluster_run_free_once_it_is_observed(ns):
+    ns.settings(overdraftDeadline="1s")
+    ns.queue(cpu=2)
+    job = ns.submit(spark_cluster("standalone", 1, 1, 4)).wait_running(1)
+    ns.allow_overdraft(job, reported_as=None)
+    label(ns, "observe")
+    job.want(3)
+    workers = {uid(pod) for pod in job.wait_running(3).running()}
+    stays(lambda: {uid(pod) for pod in job.running()} == workers, seconds=4)
+    job.want(1)
+    job.wait_running(1)
 
 
 def test_a_namespace_sets_the_default_mode_and_priority(ns):

@@ -114,6 +114,12 @@ def test_executors_that_were_born_in_an_outage_are_charged_afterwards(ns, produc
     assert job.held() == 3
 
 
+def test_an_operators_label_does_not_take_a_session_out_of_its_queue(ns):
+    ns.queue("default", cpu=2)
+    forged = marks("executor", "label", {"spark.operator/spark-app-name": "x"})
+    session(ns, "shell", forged, queue=None, executors=3).wait_running(2, gated=1)
+
+
 def test_an_executor_cannot_leave_its_session_and_takes_its_pods_priority(ns):
     ns.queue()
     pod_labels = {QUEUE: "batch", PRIORITY_CLASS: ns.priority_class("high", 100)}

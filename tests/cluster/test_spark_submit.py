@@ -4,7 +4,7 @@ import json
 
 import pytest
 from admin_tools import json_lines, spark_kueue
-from harness import ApiError, elastic, stays, wait_equal, wait_for
+from harness import ApiError, application, elastic, stays, wait_equal, wait_for
 from harness.kueue import UNSEEN_BY_KUEUE
 from harness.objects import (
     PRIORITY_CLASS,
@@ -182,6 +182,26 @@ def test_the_quota_of_a_deleted_driver_stays_until_its_executors_are_gone(ns):
     queue.wait_usage(2)
     for pod in job.executors():
         ns.steer(pod, stop=None)
+    queue.wait_usage(0)
+
+
+def test_labels_from_the_conf_neither_leave_the_queue_nor_prevent_an_eviction(ns):
+    ns.queue("default", cpu=3, preempt=True)
+    forged = {"sparkoperator.k8s.io/app-name": "x", "spark-kueue/evicted": "no", "spark-kueue/observed": "true"}
+    job = submit(ns, "etl", marks("driver", "label", forged), queue=None).wait_running(2)
+    assert job.held() == 3
+    ns.submit(application("urgent", 2, queue="default", priority=ns.priority_class("high", 100))).wait_running(2)
+    assert job.state() == "Failed"
+
+
+def test_a_pod_that_takes_a_drivers_name_does_not_keep_its_quota(ns, product):
+    queue = ns.queue(cpu=3)
+    job = submit(ns, "etl").wait_running(2)
+    with product.stopped():
+        for pod in job.pods():
+            ns.api.delete(pod, grace=0)
+        spec = {"containers": [{"name": "web", "image": "web"}]}
+        ns.create({"kind": "Pod", "metadata": {"name": "etl"}, "spec": spec})
     queue.wait_usage(0)
 
 

@@ -88,7 +88,8 @@ def test_a_tenant_sees_the_same_as_an_admin_but_for_other_namespaces(ns):
     expected["second"].update(position=None, reason="needs 2 CPUs; its queue has no room yet")
     wait_equal(lambda: rows(ns, kubeconfig=tenant), expected)
 
-    ns.submit(application("huge", 9)).wait_pending()
+    # Kueue names only the first pod set that does not fit, and a tenant has nothing else to go by.
+    ns.submit(application("huge", 1, conf={"spark.driver.cores": 9})).wait_pending()
     ns.submit(application("lost", 1, queue="nowhere")).wait_pending()
     found = rows(ns, kubeconfig=tenant)
     assert [found[job]["blocked"] for job in ("second", "huge", "lost")] == [False, True, True]

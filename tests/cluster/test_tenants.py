@@ -347,6 +347,18 @@ def send_review(api, product, path, pod, cpu):
         return connection.getresponse().status
 
 
+def test_a_tenant_cannot_pass_a_workload_off_as_that_of_kueues_own_kubeflow_integration(ns, tenant):
+    owner = {"apiVersion": "sparkoperator.k8s.io/v1beta2", "kind": "SparkApplication", "name": "etl", "uid": "1"}
+    pod_set = {"name": "main", "count": 1, "template": {"spec": {"containers": [{"name": "main", "image": "any"}]}}}
+    workload = {"kind": "Workload", "metadata": {"name": "tiny", "namespace": ns.name}, "spec": {"podSets": [pod_set]}}
+    owned = {"metadata": {"ownerReferences": [owner]}}
+    with pytest.raises(ApiError, match="only Kueue and spark-kueue"):
+        tenant.create(merged(workload, owned))
+    created = tenant.create(workload)
+    with pytest.raises(ApiError, match="only Kueue and spark-kueue"):
+        tenant.patch(created, owned)
+
+
 def test_a_review_sent_straight_to_the_resize_route_records_and_cancels_nothing(ns, api, tenant, product):
     ns.queue(cpu=2)
     job = ns.submit(application("etl", 1)).wait_running(1)

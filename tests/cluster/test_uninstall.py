@@ -244,6 +244,8 @@ def test_jobs_without_an_operator_go_on_after_uninstall_and_status_threatens_not
     status = spark_kueue(cluster, "status", "-n", ns.name).stdout
     assert "submitted" in status
     assert "delete" not in status
+    for job in (submitted, shell, waiting):
+        job.delete()
 
 
 def test_uninstall_needs_no_replica_and_a_later_install_counts_the_survivors(private_cluster, new_space):

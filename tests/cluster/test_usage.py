@@ -49,6 +49,14 @@ def test_a_tenant_does_not_learn_the_name_of_another_namespaces_job(ns, new_spac
     assert "merger" not in json.dumps([ns.list("Event"), ns.history()])
 
 
+def test_the_metrics_of_many_queues_are_served(ns, product):
+    cluster_queue = ns.queue().local_queue["spec"]
+    for number in range(100):
+        ns.create({"kind": "LocalQueue", "metadata": {"name": f"team-{number}"}, "spec": cluster_queue})
+    wait_for(lambda: f'namespace="{ns.name}",queue="team-99"' in product.get("/metrics")[1])
+    assert len(product.get("/metrics")[1]) > 256 << 10
+
+
 def summaries(replicas, ns):
     lines = [json.loads(line) for replica in replicas for line in replica.process.log().splitlines() if line[:1] == "{"]
     return [line for line in lines if "cpuSeconds" in line and line["namespace"] == ns.name]

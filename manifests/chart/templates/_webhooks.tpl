@@ -78,10 +78,11 @@ objectSelector:
   matchExpressions:
   - {key: spark-role, operator: In, values: [driver]}
   - {key: kueue.x-k8s.io/queue-name, operator: {{ last . }}}
-  {{- range include "nameLabels" (first .) | splitList " " }}
-  - {key: {{ . }}, operator: DoesNotExist}
-  {{- end }}
 matchConditions:
+- name: no-operator
+  expression: |-
+    !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?apiVersion.orValue('').split('/')[0] in [
+      {{- range (first .).Files.Get "kinds.yaml" | fromYamlArray }}'{{ .group }}',{{ end }}])
 - name: cluster-mode
   expression: object.spec.?volumes.orValue([]).exists(v, v.name == 'spark-conf-volume-driver')
 {{- end }}

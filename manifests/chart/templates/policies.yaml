@@ -48,11 +48,12 @@ spec:
       request.operation == 'CREATE' || !(
         {{- include "changes" (list "metadata.?labels" $identity) | nindent 8 }})
   - reason: Forbidden
-    message: only spark-kueue sets the labels spark-kueue/pool and spark-kueue/unplaced and the annotation spark-kueue/resize-wish; create the pod without them
+    message: only spark-kueue sets the labels spark-kueue/pool, spark-kueue/unplaced and spark-kueue/evicted and the annotation spark-kueue/resize-wish; create the pod without them
     expression: |-
       request.operation != 'CREATE' ||
       !('spark-kueue/pool' in object.metadata.?labels.orValue({})) &&
       !('spark-kueue/unplaced' in object.metadata.?labels.orValue({})) &&
+      !('spark-kueue/evicted' in object.metadata.?labels.orValue({})) &&
       !('spark-kueue/resize-wish' in object.metadata.?annotations.orValue({}))
 ---
 # The operator keeps no status that was refused, and decides again from the job as it is then.
@@ -118,6 +119,15 @@ spec:
       request.operation == 'CREATE' || !(
         {{- include "changes" (list "metadata.?labels" $ours) | nindent 8 }} ||
         {{- include "changes" (list "metadata.?annotations" $ours) | nindent 8 }})
+  - reason: Forbidden
+    message: only Kueue and spark-kueue may make a Workload for a Kubeflow application; remove that owner reference
+    # We take such a Workload for that of Kueue's own integration, and lift the job's gates.
+    expression: |-
+      object.metadata.?ownerReferences.orValue([]).all(owner,
+        !owner.?apiVersion.orValue('').startsWith('sparkoperator.k8s.io/') ||
+        request.operation == 'UPDATE' && owner in oldObject.metadata.?ownerReferences.orValue([]) ||
+        authorizer.group('kueue.x-k8s.io').resource('workloads').subresource('status')
+          .namespace(request.namespace).check('patch').allowed())
   - reason: Forbidden
     message: this Workload's counts follow the executors of its Spark object; change that object instead
     expression: |-

@@ -175,8 +175,7 @@ std::expected<void, std::string> Serve(const ServeOptions& given) {
                  .handler = webhook::ProbeHandler([&] { return readiness.WhyNot(); }),
                  .limits = {.connections = std::min<std::size_t>(1024, DescriptorLimit() / 4),
                             .cores = 1,
-                            .threads = 8,
-                            .memory = 0}});
+                            .threads = 8}});
   return RunReplica(options, *cluster->client, std::move(*reviews), readiness);
 }
 
