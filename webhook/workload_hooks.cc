@@ -17,7 +17,8 @@ using Owner = std::shared_ptr<const control::CachedJob>;
 
 bool IsBase(api::Json workload) {
   const std::string_view part = workload["metadata"]["labels"][names::kPartLabel].Text();
-  return jobs::FindOwner(workload) &&
+  const api::JobOwner owner = jobs::FindOwner(workload);
+  return owner && owner.kind->operator_may_queue &&
          (part.empty() || part == api::RoleLabel(api::WorkloadRole::kBase));
 }
 

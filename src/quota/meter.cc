@@ -83,13 +83,13 @@ Totals Estimate(const AttemptReport& seen, api::Time now) {
 }
 
 bool Misleads(const Totals& estimate, const Totals& truth, const Usage& rate) {
-  const auto off = [&](double Usage::* resource) {
-    const double error = std::abs(estimate.used.*resource - truth.used.*resource);
+  const auto off = [&](double Usage::* resource, double stored_unit) {
+    const double error = std::abs(estimate.used.*resource - truth.used.*resource) - stored_unit;
     return error > std::max(kTolerance * truth.used.*resource, kRoundingSeconds * rate.*resource);
   };
   return estimate.peak_executors != truth.peak_executors ||
-         estimate.executors_lost != truth.executors_lost || off(&Usage::cpu) ||
-         off(&Usage::memory) || off(&Usage::gpu);
+         estimate.executors_lost != truth.executors_lost || off(&Usage::cpu, 0.001) ||
+         off(&Usage::memory, 1 << 20) || off(&Usage::gpu, 1);
 }
 
 }  // namespace

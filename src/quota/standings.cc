@@ -4,6 +4,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "quota/need.h"
 #include "quota/share/quota_tree.h"
 
 namespace quota {
@@ -28,10 +29,15 @@ void AddPending(const WorkloadPtr& workload, Standing& standing) {
   if (workload->pod_sets.empty()) return;
   const api::Resources least =
       workload->IsIncrement() ? workload->pod_sets.front().sized->requests : workload->Total();
-  if (WaitsInLine(*workload) || workload->IsIncrement()) {
-    standing.waits_below_guarantee =
-        standing.waits_below_guarantee || least.FitsIn(standing.guaranteed - standing.used);
-  }
+  // Kueue may be set to leave a resource out, so only it can say that one is not covered.
+  if ((!WaitsInLine(*workload) && !workload->IsIncrement()) ||
+      WhyPending(*workload).contains("unavailable in ClusterQueue"))
+    return;
+  const api::Resources unused = standing.guaranteed - standing.used;
+  const bool fits = std::ranges::all_of(least, [&](const auto& entry) {
+    return !standing.guaranteed.Has(entry.first) || entry.second <= unused[entry.first];
+  });
+  standing.waits_below_guarantee = standing.waits_below_guarantee || fits;
 }
 
 struct Loan {

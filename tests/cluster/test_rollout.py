@@ -5,7 +5,7 @@ import json
 import pytest
 from admin_tools import json_lines, spark_kueue
 from harness import application, dynamic, spark_cluster, stays, wait_equal, wait_for
-from harness.objects import PRIORITY_CLASS, gates, labels, uid
+from harness.objects import PRIORITY_CLASS, gates, is_running, labels, uid
 from harness.other_jobs import dynamic_conf, session, submit
 from harness.scenes import wait_new_driver
 
@@ -88,7 +88,8 @@ def test_removing_the_label_enforces_for_new_attempts(observed):
     label(ns, None)
     for each in (job, submitted):
         each.want(3)
-        each.wait_running(3)
+    wait_equal(lambda: sum(map(is_running, ns.list("Pod", "spark-role=executor"))), 6)
+    wait_equal(lambda: rows(ns)["submitted"]["used"]["cpu"], "4")
     assert not ns.history("Workload")
 
     first = job.driver()

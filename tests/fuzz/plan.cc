@@ -67,6 +67,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const api::Json object = document->Root();
   for (const api::JobKind* each : jobs::ObjectKinds()) {
     const api::JobKind& kind = *each;
+    // The API server stores no pod without a container.
+    if (kind.IsPod() && !object["spec"]["containers"].At(0)) continue;
     for (const quota::PlanOptions& options :
          {quota::PlanOptions(), {quota::Mode::kElastic, true}}) {
       const quota::Plan plan = jobs::MakePlan(object, kind, options);

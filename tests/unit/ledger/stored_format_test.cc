@@ -78,6 +78,7 @@ class StoredFormat : public testing::Test {
     for (const api::JobKind* each : jobs::OperatorKinds()) {
       const api::JobKind& kind = *each;
       for (const Json object : All(kind.name)) {
+        if (jobs::FindKindOf(object) != each) continue;
         const auto job = std::make_shared<const api::Job>(jobs::DecodeJob(object, kind));
         snapshots[job->Key()].job = job;
         snapshots[job->Key()].plan =

@@ -9,10 +9,10 @@ namespace {
 std::string Carry(const std::string& before, const std::string& after,
                   const api::Settings& settings) {
   const auto old_object = Parse(before);
-  const auto object = Parse(after);
-  const auto verdict = webhook::MutateStatus(
-      {.kind = "SparkApplication", .object = object.Root(), .old_object = old_object.Root()},
-      settings);
+  const auto object = Parse(
+      ApplyMergePatch(after, R"({"apiVersion":"spark.apache.org/v1","kind":"SparkApplication"})"));
+  const auto verdict =
+      webhook::MutateStatus({.object = object.Root(), .old_object = old_object.Root()}, settings);
   EXPECT_EQ(verdict.refusal, "");
   return ApplyJsonPatch(after, verdict.patch.ToJson());
 }
