@@ -98,9 +98,10 @@ def test_a_crashed_driver_leaves_no_gated_executor_and_no_quota(ns):
     for number in range(2, 15):
         executor(ns, "a", number)
     wait_counts(running, 1, gated=13)
-    queue.set_quota(0)
-    ns.steer(running.running()[0], exit=1)
-    wait_for(lambda: not running.gated() and not waiting.gated() and not ns.list("Workload"), timeout=120)
+    wait_for(lambda: not running.gated() and not waiting.gated(), timeout=120)
+    ns.steer(running.running()[0], exit=1)  # As an executor does that has lost its driver.
+    wait_equal(lambda: ns.list("Workload"), [])
+    queue.wait_usage(0)
 
 
 def test_executors_that_were_born_in_an_outage_are_charged_afterwards(ns, product):

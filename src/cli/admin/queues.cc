@@ -92,7 +92,8 @@ class Printer {
     auto before = std::exchange(shown_, {});
     for (const auto& [name, standing] : standings) {
       api::JsonValue line = ToJson(name, standing);
-      if ((shown_[name] = api::Dump(line)) == before[name] && !redraws_) continue;
+      shown_[name] = api::Dump(line);
+      if (shown_[name] == before[name] && !redraws_) continue;
       AddLines(name, standing, terminal_, lines);
       const api::Duration wait = Now() - OldestWait(standing).value_or(api::Time::max());
       line["oldestWaitSeconds"] = std::max(wait, api::Duration()) / std::chrono::seconds(1);

@@ -92,7 +92,7 @@ JsonValue KeptOfPod(Json pod) {
           {"spec", std::move(spec)}};
 }
 
-std::string Bounded(std::string json) { return json.size() <= kMostKeptBytes ? json : ""; }
+std::string Bounded(const std::string& json) { return json.size() <= kMostKeptBytes ? json : ""; }
 
 }  // namespace
 
@@ -120,7 +120,7 @@ std::string KeptOfTemplate(std::string_view yaml) {
     if (const auto pod = api::JsonDocument::Parse(tree.ToJson(tree.root())))
       kept = api::Dump(KeptOfPod(pod->Root()));
   });
-  return fault ? "" : Bounded(std::move(kept));
+  return fault ? "" : Bounded(kept);
 }
 
 std::string AddedProperties(const api::StringMap& conf, const api::JobKey& job,

@@ -124,6 +124,7 @@ Findings CheckKueuesAccess(const Subject& subject) {
   Account account{"kueue-system", "kueue-controller-manager"};
   if (subject.kueue) account = {subject.kueue->ns, subject.kueue->service_account};
   std::vector<Need> needs;
+  needs.reserve(subject.served.size());
   for (const api::JobKind* kind : subject.served)
     needs.push_back({kind->Group(), kind->plural, {"get", "list", "watch"}});
   Findings found;
