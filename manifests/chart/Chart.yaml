@@ -1,6 +1,6 @@
 apiVersion: v2
 name: spark-kueue
-description: Kueue quota for the Apache Spark operator, dynamic allocation included
+description: Kueue quota for Spark on Kubernetes, dynamic allocation included
 type: application
 version: 0.1.0
 appVersion: 0.1.0

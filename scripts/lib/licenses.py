@@ -1,4 +1,4 @@
-"""Gathers the licenses of the conda packages that go into a build of spark-kueue."""
+"""Gathers the licenses of the conda packages that go into a build of spark-kueue, and lists them in an SBOM."""
 
 import argparse
 import json
@@ -40,30 +40,50 @@ def texts(package: Package) -> list[Path]:
     return [file for file in (*cached, *package.files) if "licenses" in file.parts and file.is_file()]
 
 
+def sbom(version: str, packages: list[Package]) -> dict[str, object]:
+    components = [
+        {
+            "type": "library",
+            "name": package.name,
+            "version": package.version,
+            "purl": f"pkg:conda/{package.name}@{package.version}?channel=conda-forge",
+            "licenses": [{"expression": package.license}],
+        }
+        for package in packages
+    ]
+    product = {"type": "application", "name": "spark-kueue", "version": version}
+    return {
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.5",
+        "metadata": {"component": product},
+        "components": components,
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--prefix", type=Path, required=True, help="the conda environment")
-    parser.add_argument("--into", type=Path, required=True)
+    parser.add_argument("--version", required=True, help="of spark-kueue")
+    parser.add_argument("--into", type=Path, required=True, help="gets third-party/ and sbom.cdx.json")
     parser.add_argument("libraries", type=Path, nargs="*", help="the shared libraries that are shipped")
     arguments = parser.parse_args()
     shipped = {library.resolve() for library in arguments.libraries}
 
-    index = []
-    for package in installed(arguments.prefix.resolve()):
-        if package.name not in BUILT_IN and shipped.isdisjoint(package.files):
-            continue
+    packages = [each for each in installed(arguments.prefix.resolve()) if each.name in BUILT_IN or shipped & each.files]
+    for package in packages:
         found = texts(package)
         if not found:
             sys.exit(
                 f"error: the license of {package.name} is no longer in {package.unpacked}; "
                 f"remove {arguments.prefix} to have it installed again"
             )
-        folder = arguments.into / package.name
+        folder = arguments.into / "third-party" / package.name
         folder.mkdir(parents=True, exist_ok=True)
         for file in found:
             shutil.copyfile(file, folder / file.name)
-        index.append(f"{package.name} {package.version}: {package.license}\n")
-    (arguments.into / "README").write_text("".join(index))
+    index = "".join(f"{package.name} {package.version}: {package.license}\n" for package in packages)
+    (arguments.into / "third-party/README").write_text(index)
+    (arguments.into / "sbom.cdx.json").write_text(json.dumps(sbom(arguments.version, packages), indent=2) + "\n")
 
 
 if __name__ == "__main__":

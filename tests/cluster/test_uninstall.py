@@ -10,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from admin_tools import CHART, in_background, json_lines, kubeconfig_of, run, spark_kueue, wait_for_text
 from harness import application, crds, elastic, spark_cluster, stays, wait_equal, wait_for
 from harness.files import BINARY, ROOT, read_yaml
+from harness.kubeflow import Operator
 from harness.objects import QUEUE, QUEUED, gates, is_gated, name, timestamp, uid
-from harness.other_jobs import dynamic_conf, session, submit
+from harness.other_jobs import dynamic_conf, session, submit, submit_to_kubeflow
 from harness.product import NAMESPACE, WEBHOOKS
 
 KEPT = {
@@ -246,6 +247,32 @@ def test_jobs_without_an_operator_go_on_after_uninstall_and_status_threatens_not
     assert "delete" not in status
     for job in (submitted, shell, waiting):
         job.delete()
+
+
+def test_kubeflow_jobs_go_on_after_uninstall_and_none_runs_again(private_cluster, new_space):
+    cluster = private_cluster()
+    ns = new_space(cluster)
+    ns.queue(cpu=2)
+    with Operator(cluster):
+        running = submit_to_kubeflow(ns, "running", {"dynamicAllocation": {"enabled": True, "minExecutors": 1}})
+        running.wait_running(1)
+        waiting = submit_to_kubeflow(ns, "waiting")
+        wait_equal(waiting.state, "SUBMITTED")
+        drivers = [uid(job.driver()) for job in (running, waiting)]
+        for job in (running, waiting):
+            ns.allow_overdraft(job, reported_as=None)
+
+        assert "take their exemption out" in spark_kueue(cluster, "uninstall").stdout
+        cluster.product.kubeconfig.unlink()
+        running.want(3)
+        running.wait_running(3)
+        waiting.wait_running(1)
+        assert [uid(job.driver()) for job in (running, waiting)] == drivers
+        assert not ns.list("Workload")
+        for job in (running, waiting):
+            job.finish()
+            wait_equal(job.state, "COMPLETED")
+        submit_to_kubeflow(ns, "later").wait_running(1)
 
 
 def test_uninstall_needs_no_replica_and_a_later_install_counts_the_survivors(private_cluster, new_space):

@@ -83,8 +83,7 @@ std::expected<Arguments, std::string> Parse(std::span<const std::string> words) 
     if (option == std::end(kOptions))
       return Error(fmt::format("spark-submit has no option {}", spark::Shown(name)));
     if (name == word) words = words.subspan(1);
-    if (words.empty())
-      return Error(fmt::format("{} needs a value", name));
+    if (words.empty()) return Error(fmt::format("{} needs a value", name));
     const std::string value(name == word ? words.front() : word.substr(name.size() + 1));
     if (name == "--conf" || name == "-c") {
       // The text is left out: it may be a secret.
