@@ -31,11 +31,11 @@ void AddPending(const WorkloadPtr& workload, Standing& standing) {
       workload->IsIncrement() ? workload->pod_sets.front().sized->requests : workload->Total();
   // Kueue may be set to leave a resource out, so only it can say that one is not covered.
   if ((!WaitsInLine(*workload) && !workload->IsIncrement()) ||
-      WhyPending(*workload).contains("unavailable in ClusterQueue"))
+      WhyPending(*workload).contains("unavailable in ClusterQueue") ||
+      !WhyBarred(*workload).empty())
     return;
-  const api::Resources unused = standing.guaranteed - standing.used;
   const bool fits = std::ranges::all_of(least, [&](const auto& entry) {
-    return !standing.guaranteed.Has(entry.first) || entry.second <= unused[entry.first];
+    return !standing.guaranteed.Has(entry.first) || entry.second <= standing.unused[entry.first];
   });
   standing.waits_below_guarantee = standing.waits_below_guarantee || fits;
 }
@@ -67,6 +67,7 @@ void AddAmounts(const api::QueueConfig& queue_config, const QuotaTree& tree,
           Add(standing.borrowed, resource, policy.cohort.empty() ? 0 : over);
           standing.free.Set(resource,
                             std::max(standing.free[resource], Whole(tree.Available(node, column))));
+          standing.unused.Set(resource, std::max(standing.unused[resource], Whole(-over)));
           const Place place(standing.tree, column);
           loans[place].borrowed += std::max(0.0, over);
           loans[place].spare += spare;
@@ -88,6 +89,15 @@ bool WaitsInLine(const api::Workload& workload) {
   return !workload.Reserved() && !workload.Finished() && workload.active &&
          !workload.meta.terminating && !workload.IsIncrement() &&
          workload.role != api::WorkloadRole::kSlice;
+}
+
+std::string_view WhyBarred(const api::Workload& workload) {
+  const std::string message = WhyPending(workload);
+  if (message.ends_with(" is stopped") || message.ends_with(" is inactive"))
+    return "its queue is stopped or inactive";
+  if (message.contains("doesn't match ClusterQueue selector"))
+    return "its ClusterQueue does not take this namespace";
+  return {};
 }
 
 bool IsAheadOf(const api::Workload& one, const api::Workload& other) {

@@ -21,7 +21,8 @@ struct Standing {
   // Kueue does not record who lends. This is the queue's part of all that is borrowed, in
   // proportion to what it leaves unused and may lend.
   api::Resources lent;
-  api::Resources free;  // On its best flavor, with what it could borrow.
+  api::Resources free;    // On its best flavor, with what it could borrow.
+  api::Resources unused;  // Of its own quota, on the flavor that has most.
   std::int64_t running_jobs = 0;
   std::vector<WorkloadPtr> line;  // The jobs that wait, in Kueue's order.
   // A job or an executor waits, though it would fit in the unused part of the guarantee.
@@ -30,6 +31,8 @@ struct Standing {
 
 // Whether it is a job, and not a running job's request for more, that waits for quota.
 bool WaitsInLine(const api::Workload& workload);
+// By Kueue's own words, why no free quota would admit it. Empty if some would.
+std::string_view WhyBarred(const api::Workload& workload);
 // Higher priority first, then the older.
 bool IsAheadOf(const api::Workload& one, const api::Workload& other);
 // Since its creation, or since it was last evicted.

@@ -9,6 +9,7 @@ import yaml
 from admin_tools import run
 from bills import PATIENCE, assert_billed_as_made, explained
 from harness import elastic, wait_for
+from harness.auditor import charge
 from harness.objects import APP_ID, QUEUE, RESERVE_MAX, SESSION_QUEUE, labels
 from harness.other_jobs import Session, Submission, as_text, dynamic_conf, marks
 from harness.process import free_port
@@ -117,6 +118,8 @@ def test_a_pyspark_session_gets_its_share_and_the_right_answer(ns):
         job = wait_session(ns)
         wait_for(lambda: spark.tasks_started() >= 2, "two executors to be at work", PATIENCE)
         assert len(batch.running()) <= 2
+        forecast = explained("--", *conf_arguments(as_text(SMALL)), "job.py")
+        assert charge(job.running()[0]) == forecast["executor"][1]
         assert process.listening_hosts() == {"127.0.0.1"}
         spark.go()
         wait_for(spark.answer, "the answer", PATIENCE)

@@ -2,6 +2,7 @@
 
 import os
 
+import pytest
 from admin_tools import in_background, json_lines, kubeconfig_of, run, spark_kueue, wait_for_text
 from harness import application, elastic, spark_cluster, wait_equal, wait_for
 from harness.files import BINARY
@@ -93,6 +94,25 @@ def test_a_tenant_sees_the_same_as_an_admin_but_for_other_namespaces(ns):
     ns.submit(application("lost", 1, queue="nowhere")).wait_pending()
     found = rows(ns, kubeconfig=tenant)
     assert [found[job]["blocked"] for job in ("second", "huge", "lost")] == [False, True, True]
+
+    role = ns.api.get("Role", "reader", ns.name)
+    ns.api.patch(role, {"rules": [{**rule, "resources": ["pods", "workloads"]}]})
+    note = "you may not list sparkapplications.spark.apache.org"
+    wait_for(lambda: note in spark_kueue(ns.cluster, "status", "-n", ns.name, kubeconfig=tenant).stderr)
+
+
+@pytest.mark.parametrize(
+    ("spec", "reason"),
+    [
+        ({"stopPolicy": "Hold"}, "its queue is stopped or inactive"),
+        ({"namespaceSelector": {"matchLabels": {"team": "other"}}}, "its ClusterQueue does not take this namespace"),
+    ],
+)
+def test_a_queue_that_takes_no_job_blocks_it_and_raises_no_alert(ns, product, spec, reason):
+    ns.queue().patch(spec)
+    ns.submit(application("etl", 1)).wait_pending()
+    wait_equal(lambda: (rows(ns)["etl"]["blocked"], rows(ns)["etl"]["reason"]), (True, reason))
+    wait_equal(lambda: product.metric("cluster_queue_waits_below_guarantee", cluster_queue=ns.unique("batch")), 0)
 
 
 def test_watch_prints_each_change(ns, tmp_path):

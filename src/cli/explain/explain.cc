@@ -97,7 +97,8 @@ void Print(const Report& report, std::string_view source, const Options& options
     return;
   }
   out << ToJson(report) << '\n';
-  for (const std::string& note : report.notes) notes << fmt::format("{}: note: {}\n", source, note);
+  for (const std::string& note : report.notes)
+    notes << fmt::format("{}: note: {}\n", source, spark::OneLine(note));
 }
 
 }  // namespace

@@ -58,6 +58,8 @@ constexpr Option kOptions[] = {{"--master", "spark.master"},
                                {"--total-executor-cores"}};
 constexpr std::string_view kSwitches[] = {"--load-spark-defaults", "--supervise", "--verbose",
                                           "-v"};
+constexpr std::string_view kLaunchers[] = {"spark-submit", "pyspark", "spark-shell", "spark-sql",
+                                           "sparkR"};
 
 struct Arguments {
   StringMap conf;
@@ -65,13 +67,22 @@ struct Arguments {
   std::vector<std::string> files;    // Of properties; the first wins.
   bool reads_defaults = true;
   std::string main_file;
+  std::string_view late_option;  // The first after the main file.
 };
+
+// What follows may be a secret.
+std::string_view NameOf(std::string_view word) {
+  return word.substr(0, word.find_first_of("= \t"));
+}
 
 std::expected<Arguments, std::string> Parse(std::span<const std::string> words) {
   Arguments parsed;
   StringMap of_flags;
   bool loads_defaults = false;
-  if (!words.empty() && words.front().ends_with("spark-submit")) words = words.subspan(1);
+  std::string properties_file;
+  if (!words.empty() &&
+      std::ranges::contains(kLaunchers, words.front().substr(words.front().rfind('/') + 1)))
+    words = words.subspan(1);
   // What follows the main file is the application's.
   for (; !words.empty() && words.front().starts_with('-'); words = words.subspan(1)) {
     const std::string_view word = words.front();
@@ -81,7 +92,7 @@ std::expected<Arguments, std::string> Parse(std::span<const std::string> words) 
     if (std::ranges::contains(kSwitches, name)) continue;
     const Option* option = std::ranges::find(kOptions, name, &Option::name);
     if (option == std::end(kOptions))
-      return Error(fmt::format("spark-submit has no option {}", spark::Shown(name)));
+      return Error(fmt::format("spark-submit has no option {}", spark::Shown(NameOf(name))));
     if (name == word) words = words.subspan(1);
     if (words.empty()) return Error(fmt::format("{} needs a value", name));
     const std::string value(name == word ? words.front() : word.substr(name.size() + 1));
@@ -89,10 +100,10 @@ std::expected<Arguments, std::string> Parse(std::span<const std::string> words) 
       // The text is left out: it may be a secret.
       if (!value.contains('=')) return Error("a --conf has no =; write --conf KEY=VALUE");
       parsed.conf[value.substr(0, value.find('='))] = value.substr(value.find('=') + 1);
-    } else if (name.ends_with("properties-file")) {
-      const bool extra = name.starts_with("--extra");
-      parsed.files.insert(extra ? parsed.files.begin() : parsed.files.end(), value);
-      parsed.reads_defaults = parsed.reads_defaults && extra;
+    } else if (name == "--properties-file") {
+      properties_file = value;
+    } else if (name == "--extra-properties-file") {
+      parsed.files.insert(parsed.files.begin(), value);
     } else if (!option->key.empty()) {
       of_flags[std::string(option->key)] = value;
       parsed.flags.push_back(option);
@@ -100,8 +111,13 @@ std::expected<Arguments, std::string> Parse(std::span<const std::string> words) 
   }
   of_flags.merge(parsed.conf);
   parsed.conf = std::move(of_flags);
-  parsed.reads_defaults = parsed.reads_defaults || loads_defaults;
+  if (!properties_file.empty()) parsed.files.push_back(properties_file);
+  parsed.reads_defaults = properties_file.empty() || loads_defaults;
   if (!words.empty()) parsed.main_file = words.front();
+  for (const std::string& word : words) {
+    const Option* late = std::ranges::find(kOptions, NameOf(word), &Option::name);
+    if (late != std::end(kOptions) && parsed.late_option.empty()) parsed.late_option = late->name;
+  }
   return parsed;
 }
 
@@ -111,7 +127,9 @@ std::expected<api::JsonDocument, std::string> ReadTemplate(const StringMap& conf
                                                            std::vector<std::string>& notes) {
   const std::string key = fmt::format("spark.kubernetes.{}.podTemplateFile", api::SparkName(role));
   std::string path(api::Lookup(conf, key));
-  if (path.starts_with("file://")) path.erase(0, std::string_view("file://").size());
+  for (const std::string_view scheme : {"file://", "file:"}) {
+    if (path.starts_with(scheme)) path.erase(0, scheme.size());
+  }
   if (path.contains("://")) notes.push_back(key + " is not a local file, and is not counted");
   if (path.empty() || path.contains("://")) return api::JsonDocument();
   const auto bytes = read(path);
@@ -163,6 +181,11 @@ std::expected<Explained, std::string> Explain(const CommandLine& command, const 
   if (!parsed) return Error(parsed.error());
   Explained result;
   StringMap& entries = parsed->conf;
+  if (!parsed->late_option.empty()) {
+    result.notes.push_back(
+        fmt::format("{} comes after the main file, so it goes to the application and not to Spark",
+                    parsed->late_option));
+  }
   if (parsed->reads_defaults && !command.defaults_file.empty()) {
     parsed->files.push_back(command.defaults_file);
     result.notes.push_back("defaults were read from " + command.defaults_file);
@@ -178,7 +201,11 @@ std::expected<Explained, std::string> Explain(const CommandLine& command, const 
     entries.erase("spark.master");
   }
   entries.emplace("spark.app.name", parsed->main_file.substr(parsed->main_file.rfind('/') + 1));
-  result.client_mode = api::Lookup(entries, "spark.submit.deployMode") != "cluster";
+  const std::string_view mode = api::Lookup(entries, "spark.submit.deployMode");
+  if (!mode.empty() && mode != "client" && mode != "cluster")
+    return Error(
+        fmt::format(R"(--deploy-mode is {}; write "cluster" or "client")", spark::Shown(mode)));
+  result.client_mode = mode != "cluster";
 
   const auto driver = ReadTemplate(entries, Role::kDriver, read, result.notes);
   const auto executor = ReadTemplate(entries, Role::kExecutor, read, result.notes);
@@ -202,7 +229,9 @@ std::expected<Explained, std::string> Explain(const CommandLine& command, const 
       {.object = result.client_mode ? api::Json() : object->Root(),
        .kind = kKind,
        .conf = conf,
-       .language = spark::LanguageOfFile(parsed->main_file),
+       // Only the making of a driver pod tells executors their language.
+       .language =
+           result.client_mode ? spark::Language::kJvm : spark::LanguageOfFile(parsed->main_file),
        .driver = {driver->Root(), "the driver's template"},
        .executor = {executor->Root(), "the executors' template"}},
       {.default_mode = result.client_mode ? quota::Mode::kElastic : options.default_mode});

@@ -140,11 +140,18 @@ TEST(SparkSubmit, AFlagWinsOverAConfAndThatOverAFile) {
             start + "5 x cpu 4, memory 3456Mi");
   EXPECT_EQ(Submit({cluster, "--conf", "spark.kubernetes.executor.podTemplateFile=pod.yaml"}),
             start + "2 x cpu 2, memory 1408Mi");
+  EXPECT_EQ(Submit({cluster, "--conf", "spark.kubernetes.executor.podTemplateFile=file:pod.yaml"}),
+            start + "2 x cpu 2, memory 1408Mi");
+  EXPECT_EQ(
+      Submit({cluster, "--properties-file", "job.conf", "--properties-file", "defaults.conf"}),
+      start + "5 x cpu 3, memory 1408Mi");
 }
 
 TEST(SparkSubmit, InClientModeOnlyTheFirstExecutorsAreBilled) {
   EXPECT_EQ(Submit({"--num-executors", "9", "a.py"}),
-            "elastic: nothing + 1 x cpu 1, memory 1433Mi");
+            "elastic: nothing + 1 x cpu 1, memory 1408Mi");
+  EXPECT_EQ(Submit({"bin/pyspark", "--executor-memory", "2g"}),
+            "elastic: nothing + 1 x cpu 1, memory 2432Mi");
   EXPECT_EQ(Submit({"-c", "spark.kubernetes.executor.label.spark-kueue/min-executors=3"}),
             "elastic: nothing + 3 x cpu 1, memory 1408Mi");
 }
@@ -154,6 +161,10 @@ TEST(SparkSubmit, BadArgumentsAreNamed) {
   EXPECT_EQ(Submit({"--num-executor", "2"}), R"(spark-submit has no option "--num-executor")");
   EXPECT_EQ(Submit({"--conf"}), "--conf needs a value");
   EXPECT_THAT(Submit({"--conf", "hunter2"}), Not(HasSubstr("hunter2")));
+  for (const char* word : {"-Dpassword=hunter2", "-ckey=hunter2", "--conf key hunter2"})
+    EXPECT_THAT(Submit({word}), Not(HasSubstr("hunter2")));
+  EXPECT_EQ(Submit({"--deploy-mode", "Cluster"}),
+            R"(--deploy-mode is "Cluster"; write "cluster" or "client")");
   EXPECT_EQ(Submit({"--properties-file", "gone"}), "gone: no such file");
 }
 

@@ -61,13 +61,23 @@ class Viewer {
   }
 
   Result List() {
-    for (auto jobs = jobs_.begin(); jobs != jobs_.end();) {
+    std::vector<const api::JobKind*> hidden;
+    auto jobs = jobs_.begin();
+    for (const api::JobKind* kind : jobs::ObjectKinds()) {
       Result listed = jobs->List();
       // A tenant has rights only for the operators that it uses.
       if (!listed && listed.error().status != 403) return listed;
+      if (!listed) hidden.push_back(kind);
       jobs = listed ? std::next(jobs) : jobs_.erase(jobs);
     }
-    return workloads_.List().and_then([&] { return pods_.List(); }).transform([this] {
+    return workloads_.List().and_then([&] { return pods_.List(); }).transform([&] {
+      for (const api::JobKind* kind : hidden) {
+        if (std::ranges::any_of(pods_.All(), [kind](const auto& pod) {
+              return pod->job_kind == kind && !pod->job_name.empty();
+            }))
+          fmt::println(stderr, "Some jobs are not shown, because you may not list {}.",
+                       kind->CrdName());
+      }
       const bool needed =
           options_.watch || std::ranges::any_of(workloads_.All(), [](const auto& each) {
             return quota::WaitsInLine(*each);

@@ -116,6 +116,8 @@ Wait ExplainWait(const quota::Snapshot& snapshot, const api::Workload* base,
   if (!base->active) return Blocked("its Workload is deactivated");
   if (base->Reserved())
     return {.reason = base->Is("Admitted") ? "" : "has quota, and waits for admission checks"};
+  if (const std::string_view why = quota::WhyBarred(*base); !why.empty())
+    return Blocked(std::string(why));
   if (outlook.queue_config == nullptr) return FromKueuesWords(*base);
 
   const std::optional<Wait> block = FindBlock(*base, *outlook.queue_config);
