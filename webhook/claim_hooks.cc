@@ -1,10 +1,8 @@
 #include "webhook/claim_hooks.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "api/json_writer.h"
 #include "api/names.h"
@@ -15,6 +13,7 @@
 #include "quota/plan/keys.h"
 #include "spark/properties.h"
 #include "webhook/defaults.h"
+#include "webhook/job_validation.h"
 #include "webhook/pod_hooks.h"
 
 namespace webhook {
@@ -48,11 +47,6 @@ api::JsonDocument OwnerOf(const Review& review, const FindPod& find_pod) {
   auto pod = reference ? find_pod(review.ns, reference["name"].Text()) : std::nullopt;
   const bool same = pod && pod->Root()["metadata"]["uid"].Text() == reference["uid"].Text();
   return same ? std::move(*pod) : api::JsonDocument();
-}
-
-Verdict Refusal(const std::vector<quota::Problem>& errors) {
-  return {.refusal = fmt::format(
-              "{}", fmt::join(errors | std::views::transform(&quota::Problem::message), "\n"))};
 }
 
 quota::ExplainedPlan PlanWith(Json driver, const api::StringMap& annotations,
@@ -115,7 +109,7 @@ Verdict ClaimDriver(const Review& review, const api::Settings& settings,
   const api::JobKey job = SubmissionOf(pod);
   spark::Findings findings(fmt::format("Pod {}/{}", review.ns, job.name));
   quota::CheckMetadata(pod, {.longest = 253}, findings);
-  if (findings.refusals() > 0) return Refusal(findings.TakeErrors());
+  if (findings.refusals() > 0) return VerdictOf(findings.TakeErrors());
 
   Verdict verdict = Gate(review, OwnMarks(job, pod, {}, defaults));
   for (const char* key :
@@ -151,7 +145,7 @@ Verdict ReadDriverConf(const Review& review, const api::Settings& settings,
   const quota::ExplainedPlan explained =
       PlanWith(driver, annotations, DefaultsIn(review.ns, settings, queue_config).plan);
   if (!explained.plan.errors.empty()) {
-    Verdict refusal = Refusal(explained.plan.errors);
+    Verdict refusal = VerdictOf(explained.plan.errors);
     return pod.queued ? refusal : OnlyWarning(std::move(refusal));
   }
   if (explained.mode_by_default)

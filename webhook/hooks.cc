@@ -33,7 +33,10 @@ Hooks::Hooks(kube::Client& client, kube::EventRecorder& events, const control::S
 
 std::vector<Route> Hooks::Routes() {
   const FindOwner owner = std::bind_front(&Hooks::Owner, this);
-  const FindPod pod = std::bind_front(&Hooks::Pod, this);
+  const FindPod pod = std::bind_front(&Hooks::Find, this, kube::kPods);
+  const jobs::FindJob job = [this](const api::JobKey& key) {
+    return Find(kube::JobResource(*key.kind), key.ns, key.name);
+  };
   const RecordResize record = std::bind_front(&Hooks::Record, this);
   return {
       MakeRoute("/default-queue",
@@ -78,22 +81,17 @@ std::vector<Route> Hooks::Routes() {
           "conf.admission.spark-kueue"),
       MakeRoute(
           "/validate-placement",
-          [this](const Review& review) {
-            return CheckPlacement(review, *view_.Settings(), *view_.QueueConfig(),
-                                  std::bind_front(&Hooks::Job, this));
+          [this, job](const Review& review) {
+            return CheckPlacement(review, *view_.Settings(), *view_.QueueConfig(), job);
           },
           "placement.admission.spark-kueue"),
       MakeRoute("/mutate-status",
                 [this](const Review& review) { return MutateStatus(review, *view_.Settings()); })};
 }
 
-std::optional<api::JsonDocument> Hooks::Pod(std::string_view ns, std::string_view name) {
-  kube::Reply reply = client_->Get(kube::kPods.Object(ns, name));
-  return reply ? std::optional(std::move(*reply)) : std::nullopt;
-}
-
-std::optional<api::JsonDocument> Hooks::Job(const api::JobKey& key) {
-  kube::Reply reply = client_->Get(kube::JobResource(*key.kind).Object(key.ns, key.name));
+std::optional<api::JsonDocument> Hooks::Find(const kube::Resource& resource, std::string_view ns,
+                                             std::string_view name) {
+  kube::Reply reply = client_->Get(resource.Object(ns, name));
   return reply ? std::optional(std::move(*reply)) : std::nullopt;
 }
 

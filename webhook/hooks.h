@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "control/shared_view.h"
+#include "kube/paths.h"
 #include "webhook/claim_hooks.h"
 #include "webhook/job_mutation.h"
 #include "webhook/job_validation.h"
@@ -27,8 +28,8 @@ class Hooks {
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::optional<api::JsonDocument> Pod(std::string_view ns, std::string_view name);
-  std::optional<api::JsonDocument> Job(const api::JobKey& key);
+  std::optional<api::JsonDocument> Find(const kube::Resource& resource, std::string_view ns,
+                                        std::string_view name);
   // An empty value removes the annotation.
   std::expected<void, std::string> Annotate(const api::Meta& pod,
                                             const api::StringMap& annotations);

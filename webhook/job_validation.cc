@@ -83,12 +83,6 @@ void ReportObstacles(std::vector<std::string> obstacles, const std::vector<std::
   }
 }
 
-Verdict VerdictOf(quota::Plan plan) {
-  return {.refusal = fmt::format(
-              "{}", fmt::join(plan.errors | std::views::transform(&quota::Problem::message), "\n")),
-          .warnings = std::move(plan.warnings)};
-}
-
 Verdict Check(const Review& review, const api::Settings& settings,
               const api::QueueConfig& queue_config, const JobLookups& lookups) {
   const api::JobKind* kind = jobs::FindKindOf(review.object);
@@ -129,7 +123,7 @@ Verdict Check(const Review& review, const api::Settings& settings,
                                : std::vector<std::string>(),
                     job, settings, plan);
   }
-  if (!plan.errors.empty()) return VerdictOf(std::move(plan));
+  if (!plan.errors.empty()) return VerdictOf(plan.errors, std::move(plan.warnings));
 
   std::ranges::move(quota::FindMistakes(queue_config, review.ns),
                     std::back_inserter(plan.warnings));
@@ -138,6 +132,12 @@ Verdict Check(const Review& review, const api::Settings& settings,
 }
 
 }  // namespace
+
+Verdict VerdictOf(const std::vector<quota::Problem>& errors, std::vector<std::string> warnings) {
+  return {.refusal = fmt::format(
+              "{}", fmt::join(errors | std::views::transform(&quota::Problem::message), "\n")),
+          .warnings = std::move(warnings)};
+}
 
 Verdict CheckJob(const Review& review, const api::Settings& settings,
                  const api::QueueConfig& queue_config, const JobLookups& lookups) {
@@ -157,7 +157,7 @@ Verdict CheckPlacement(const Review& review, const api::Settings& settings,
       review.object,
       [&](const api::JobKey& key) { return key.ns == review.ns ? find_job(key) : std::nullopt; },
       findings);
-  Verdict verdict = VerdictOf(std::move(findings));
+  Verdict verdict = VerdictOf(findings.errors, std::move(findings.warnings));
   return queue_config.Namespace(review.ns).Observed() ? OnlyWarning(std::move(verdict)) : verdict;
 }
 

@@ -20,6 +20,10 @@ struct JobLookups {
   std::function<std::string(const std::string& pod)> try_pod;
 };
 
+// Refuses with all the errors, if there are any.
+Verdict VerdictOf(const std::vector<quota::Problem>& errors,
+                  std::vector<std::string> warnings = {});
+
 // Refuses what Spark or the queue would refuse later, all faults at once.
 Verdict CheckJob(const Review& review, const api::Settings& settings,
                  const api::QueueConfig& queue_config, const JobLookups& lookups);

@@ -159,9 +159,7 @@ std::expected<bool, kube::Error> JobReconciler::Confirm(const quota::Snapshot& s
 void JobReconciler::Measure(const quota::Snapshot& snapshot, quota::Outcome& outcome) {
   const api::Time now = Now();
   quota::Report& report = outcome.report;
-  UsageMetrics::Account account{.ns = key_.ns};
-  if (const api::LocalQueue* local = snapshot.queue_config->FindLocalQueue(key_.ns, report.queue))
-    account = {key_.ns, report.queue, local->cluster_queue};
+  auto account = UsageMetrics::AccountOf(*snapshot.queue_config, key_.ns, report.queue);
   report.queue = account.queue;
   context_.usage.Replace(account_, report_, account, report);
   account_ = std::move(account);

@@ -91,7 +91,11 @@ std::expected<bool, kube::Error> HoldsQuota(kube::Client& client, const api::Job
   return ListLabelled(
              client, job,
              [&holds](api::Json item) { holds = holds || jobs::DecodeWorkload(item).Reserved(); })
-      .and_then([&] { return OperatorWorkload(client, job); })
+      .and_then([&]() -> std::expected<quota::WorkloadPtr, kube::Error> {
+        // Only an operator's own Workload can lack the label.
+        if (!job.kind->operator_may_queue) return nullptr;
+        return OperatorWorkload(client, job);
+      })
       .transform([&holds](const quota::WorkloadPtr& theirs) {
         return holds || (theirs && theirs->Reserved());
       });

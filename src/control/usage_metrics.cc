@@ -67,9 +67,8 @@ Gauges QueueGauges(const api::QueueConfig& queue_config,
   }
   for (const quota::WorkloadPtr& workload : workloads) {
     if (workload->job.kind == nullptr || !quota::WaitsInLine(*workload)) continue;
-    Account account{.ns = workload->meta.ns};
-    if (const api::LocalQueue* local = queue_config.FindLocalQueue(account.ns, workload->queue))
-      account = {account.ns, workload->queue, local->cluster_queue};
+    const Account account =
+        UsageMetrics::AccountOf(queue_config, workload->meta.ns, workload->queue);
     ++gauges[{&kWaiting, LabelsOf(account)}];
     double& oldest = gauges[{&kOldest, LabelsOf(account)}];
     oldest = std::max(oldest,
@@ -179,6 +178,12 @@ class UsageMetrics::State {
     }
   }
 };
+
+Account UsageMetrics::AccountOf(const api::QueueConfig& queue_config, const std::string& ns,
+                                const std::string& queue) {
+  const api::LocalQueue* local = queue_config.FindLocalQueue(ns, queue);
+  return local == nullptr ? Account{.ns = ns} : Account{ns, queue, local->cluster_queue};
+}
 
 UsageMetrics::UsageMetrics(const SharedView& view) : state_(std::make_shared<State>()) {
   state_->view = &view;

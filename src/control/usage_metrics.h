@@ -24,6 +24,9 @@ class UsageMetrics {
     auto operator<=>(const Account&) const = default;
   };
 
+  static Account AccountOf(const api::QueueConfig& queue_config, const std::string& ns,
+                           const std::string& queue);
+
   explicit UsageMetrics(const SharedView& view);
   ~UsageMetrics();
 

@@ -21,22 +21,11 @@ bool IsUnqueued(const Attempt& attempt) {
          !(attempt.base && attempt.base->Ours());
 }
 
-Effects LetThrough(const Attempt& attempt) {
+// Lifts our gates. Kueue's own stays where `admitted` has a topology for the pod.
+Effects LetThrough(const Attempt& attempt, const api::Workload* admitted = nullptr) {
   Effects effects;
   for (const api::Role role : {api::Role::kDriver, api::Role::kExecutor}) {
-    for (const PodPtr& pod : attempt.Pods(role)) {
-      if (pod->gated) effects += Write(ReleasePod{.pod = pod});
-    }
-  }
-  return effects;
-}
-
-// Kueue's own integration queues the job, so we only lift our gates once it has admitted it.
-Effects StandAside(const Attempt& attempt) {
-  Effects effects;
-  if (!attempt.base->Usable()) return effects;
-  for (const api::Role role : {api::Role::kDriver, api::Role::kExecutor}) {
-    const api::PodSet* pod_set = attempt.base->Find(role);
+    const api::PodSet* pod_set = admitted == nullptr ? nullptr : admitted->Find(role);
     const bool topology =
         pod_set != nullptr && pod_set->assignment && pod_set->assignment->topology;
     for (const PodPtr& pod : attempt.Pods(role)) {
@@ -44,6 +33,11 @@ Effects StandAside(const Attempt& attempt) {
     }
   }
   return effects;
+}
+
+// Kueue's own integration queues the job, so we only lift our gates once it has admitted it.
+Effects StandAside(const Attempt& attempt) {
+  return attempt.base->Usable() ? LetThrough(attempt, attempt.base.get()) : Effects();
 }
 
 bool IsOver(const AttemptContext& context) {

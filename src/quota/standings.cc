@@ -29,9 +29,7 @@ void AddPending(const WorkloadPtr& workload, Standing& standing) {
   if (workload->pod_sets.empty()) return;
   const api::Resources least =
       workload->IsIncrement() ? workload->pod_sets.front().sized->requests : workload->Total();
-  // Kueue may be set to leave a resource out, so only it can say that one is not covered.
-  if ((!WaitsInLine(*workload) && !workload->IsIncrement()) ||
-      WhyPending(*workload).contains("unavailable in ClusterQueue") ||
+  if ((!WaitsInLine(*workload) && !workload->IsIncrement()) || LacksResource(*workload) ||
       !WhyBarred(*workload).empty())
     return;
   const bool fits = std::ranges::all_of(least, [&](const auto& entry) {
@@ -98,6 +96,10 @@ std::string_view WhyBarred(const api::Workload& workload) {
   if (message.contains("doesn't match ClusterQueue selector"))
     return "its ClusterQueue does not take this namespace";
   return {};
+}
+
+bool LacksResource(const api::Workload& workload) {
+  return WhyPending(workload).contains("unavailable in ClusterQueue");
 }
 
 bool IsAheadOf(const api::Workload& one, const api::Workload& other) {

@@ -33,6 +33,8 @@ struct Standing {
 bool WaitsInLine(const api::Workload& workload);
 // By Kueue's own words, why no free quota would admit it. Empty if some would.
 std::string_view WhyBarred(const api::Workload& workload);
+// Kueue may be set to leave a resource out, so only it can say that one is not covered.
+bool LacksResource(const api::Workload& workload);
 // Higher priority first, then the older.
 bool IsAheadOf(const api::Workload& one, const api::Workload& other);
 // Since its creation, or since it was last evicted.

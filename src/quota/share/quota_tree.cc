@@ -136,7 +136,7 @@ bool QuotaTree::Fits(Node queue, const Load& load, double count) const {
       load, [&](const auto& each) { return each.second * count <= Available(queue, each.first); });
 }
 
-double QuotaTree::Largest(Node node, const std::vector<double>& amounts) const {
+double QuotaTree::DominantShare(Node node, const std::vector<double>& amounts) const {
   double largest = 0;
   for (std::size_t resource = 0; resource < resources_; ++resource) {
     double amount = 0;
@@ -155,10 +155,6 @@ double QuotaTree::Largest(Node node, const std::vector<double>& amounts) const {
   return largest;
 }
 
-double QuotaTree::DominantShare(Node queue, const std::vector<double>& usage) const {
-  return Largest(queue, usage);
-}
-
 std::vector<double> QuotaTree::BorrowedShares(Node queue) const {
   std::vector<double> shares;
   std::vector<double> borrowed(columns());
@@ -170,7 +166,7 @@ std::vector<double> QuotaTree::BorrowedShares(Node queue) const {
     const double weight =
         entry.policy != nullptr && Policy(queue).fair_sharing ? entry.policy->weight : 1;
     shares.insert(shares.begin(),
-                  weight > 0 ? Largest(*entry.parent, borrowed) / weight : kUnlimited);
+                  weight > 0 ? DominantShare(*entry.parent, borrowed) / weight : kUnlimited);
   }
   return shares;
 }

@@ -47,8 +47,9 @@ class QuotaTree {
   [[nodiscard]] double Available(Node node, Column column) const;
   [[nodiscard]] bool Fits(Node queue, const Load& load, double count = 1) const;
 
-  // The largest part of any resource that `usage`, by column, takes of the queue's quota.
-  [[nodiscard]] double DominantShare(Node queue, const std::vector<double>& usage) const;
+  // The largest part of any resource, over all its flavors, that `amounts` by column are of the
+  // node's quota.
+  [[nodiscard]] double DominantShare(Node node, const std::vector<double>& amounts) const;
   // From the root down to the queue, what each borrows for its weight. Lower comes first.
   [[nodiscard]] std::vector<double> BorrowedShares(Node queue) const;
   [[nodiscard]] std::size_t columns() const { return resource_of_.size(); }
@@ -69,8 +70,6 @@ class QuotaTree {
   Node AddCohort(const api::QueueConfig& queue_config, const std::string& name,
                  std::map<std::string, Node>& cohorts);
   void SumQuota(Node node);
-  // The largest ratio of `amounts` to the node's quota, each summed over a resource's flavors.
-  [[nodiscard]] double Largest(Node node, const std::vector<double>& amounts) const;
 
   std::map<std::pair<std::string_view, std::string_view>, Column>
       columns_;                           // By flavor and resource.

@@ -33,7 +33,7 @@ Wait FromKueuesWords(const api::Workload& base) {
   const std::string needs = "needs " + Named(api::kCpu, base.Total()[api::kCpu]);
   if (message.contains("LocalQueue") && message.contains("doesn't exist"))
     return Blocked("there is no LocalQueue " + base.queue);
-  if (message.contains("unavailable in ClusterQueue"))
+  if (quota::LacksResource(base))
     return Blocked("its queue does not cover a resource that it requests");
   if (message.contains("maximum capacity") && !message.contains("unused quota"))
     return Blocked("needs more than its queue can ever give");
@@ -45,8 +45,7 @@ std::optional<Wait> FindBlock(const api::Workload& base, const api::QueueConfig&
   if (local == nullptr) return Blocked("there is no LocalQueue " + base.queue);
   const api::QueuePolicy* policy = api::Find(queue_config.cluster_queues, local->cluster_queue);
   if (policy == nullptr) return Blocked("there is no ClusterQueue " + local->cluster_queue);
-  // Kueue may be set to leave a resource out, so only it can say that one is not covered.
-  if (quota::WhyPending(base).contains("unavailable in ClusterQueue")) {
+  if (quota::LacksResource(base)) {
     for (const auto& [resource, amount] : base.Total()) {
       if (!policy->Covers(resource))
         return Blocked(
