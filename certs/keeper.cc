@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include "api/strings.h"
 #include "kube/files.h"
 #include "telemetry/log.h"
 #include "telemetry/metrics.h"
@@ -120,7 +121,9 @@ Keeper::Done Keeper::ReadSecret() {
     for (const Hook& hook : configuration.registration.hooks) names.insert(hook.host);
   }
   SecretData data = DecodeSecret(old);
-  std::string token = RepairToken(data);
+  api::StringMap tokens;
+  for (const auto& [hook, route] : options_.token_routes)
+    tokens[route.key] = RepairToken(data, route.key);
   auto newest = options_.directory.empty() ? RepairCertificates(data, std::move(names), now_)
                                            : ReadDirectory(options_.directory);
   if (!newest) {
@@ -136,11 +139,11 @@ Keeper::Done Keeper::ReadSecret() {
     if (!reply) return Failed("write " + name, reply.error());
     telemetry::Info("Wrote the Secret", {{"name", kSecretName}});
   }
-  Learn(std::move(*newest), std::move(token));
+  Learn(std::move(*newest), std::move(tokens));
   return {};
 }
 
-void Keeper::Learn(Serving newest, std::string token) {
+void Keeper::Learn(Serving newest, api::StringMap tokens) {
   if (!newest_ || !std::ranges::equal(newest.authorities, newest_->authorities, Same)) {
     authority_since_ = now_;
   }
@@ -152,11 +155,11 @@ void Keeper::Learn(Serving newest, std::string token) {
   }
 
   const std::scoped_lock lock(mutex_);
-  if (token != token_) {
-    old_token_ = std::exchange(token_, std::move(token));
+  if (tokens != tokens_) {
+    old_tokens_ = std::exchange(tokens_, std::move(tokens));
     token_since_ = now_;
   }
-  if (!old_token_.empty() && Passed(token_since_, kOverlap)) old_token_.clear();
+  if (!old_tokens_.empty() && Passed(token_since_, kOverlap)) old_tokens_.clear();
 }
 
 Keeper::Done Keeper::Publish(Configuration& configuration) {
@@ -175,8 +178,9 @@ Keeper::Done Keeper::Publish(Configuration& configuration) {
     if (!needed.empty()) hook.bundle = MergeBundle(hook.bundle, needed, spare, now_);
     const auto route = options_.token_routes.find(hook.name);
     if (route == options_.token_routes.end()) continue;
-    const bool has_old = !old_token_.empty() && hook.path == route->second + '/' + old_token_;
-    if (!has_old || Passed(token_since_, kSettle)) hook.path = route->second + '/' + token_;
+    const auto& [path, key] = route->second;
+    const bool has_old = !old_tokens_.empty() && hook.path == path + '/' + old_tokens_.at(key);
+    if (!has_old || Passed(token_since_, kSettle)) hook.path = path + '/' + tokens_.at(key);
   }
   const std::string patch = MakePatch(configuration.registration, wanted);
   if (patch.empty()) return {};
@@ -260,9 +264,10 @@ std::string Keeper::WhyNotReady() const {
   return why_not_ready_;
 }
 
-bool Keeper::IsToken(std::string_view text) const {
+bool Keeper::IsToken(std::string_view key, std::string_view text) const {
   const std::scoped_lock lock(mutex_);
-  return EqualInConstantTime(token_, text) || EqualInConstantTime(old_token_, text);
+  return EqualInConstantTime(api::Lookup(tokens_, key), text) ||
+         EqualInConstantTime(api::Lookup(old_tokens_, key), text);
 }
 
 }  // namespace certs

@@ -908,6 +908,13 @@ spec:
   matchConditions:
   - name: not-spark-kueue
     expression: request.userInfo.username != 'system:serviceaccount:spark-kueue-system:spark-kueue'
+  # Every executor's creation passes here, and a condition costs less than the validations.
+  - name: updated-or-born-with-our-marks
+    expression: |-
+      request.operation != 'CREATE' ||
+      ['spark-kueue/pool', 'spark-kueue/unplaced', 'spark-kueue/evicted'].exists(k,
+        k in object.metadata.?labels.orValue({})) ||
+      'spark-kueue/resize-wish' in object.metadata.?annotations.orValue({})
   validations:
   - reason: Forbidden
     message: the scheduling gate spark-kueue/quota goes when Kueue grants quota; see why the pod waits with `kubectl spark-kueue status`
@@ -947,12 +954,7 @@ spec:
           !(k in object.metadata.?labels.orValue({}))))
   - reason: Forbidden
     message: only spark-kueue sets the labels spark-kueue/pool, spark-kueue/unplaced and spark-kueue/evicted and the annotation spark-kueue/resize-wish; create the pod without them
-    expression: |-
-      request.operation != 'CREATE' ||
-      !('spark-kueue/pool' in object.metadata.?labels.orValue({})) &&
-      !('spark-kueue/unplaced' in object.metadata.?labels.orValue({})) &&
-      !('spark-kueue/evicted' in object.metadata.?labels.orValue({})) &&
-      !('spark-kueue/resize-wish' in object.metadata.?annotations.orValue({}))
+    expression: request.operation != 'CREATE'
 ---
 # The operator keeps no status that was refused, and decides again from the job as it is then.
 apiVersion: admissionregistration.k8s.io/v1

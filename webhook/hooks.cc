@@ -18,12 +18,19 @@ constexpr auto kLookupLimit = 3s;
 // Far longer than a working watch lags.
 constexpr auto kDistrustAfterEdit = 5s;
 
-Route MakeRoute(std::string path, Hook hook, std::string token_hook = "") {
+// The API server shows a hook's address to the caller when the hook fails closed, so the hooks that
+// fail open have a token of their own.
+constexpr char kFailClosedToken[] = "token";
+constexpr char kFailOpenToken[] = "fail-open-token";
+
+Route MakeRoute(std::string path, Hook hook, std::string token_hook = "",
+                std::string token_key = "") {
   return {.path = std::move(path),
           .handle = [hook = std::move(hook)](
                         std::string body,
                         bool trusted) { return Answer(std::move(body), trusted, hook); },
-          .token_hook = std::move(token_hook)};
+          .token_hook = std::move(token_hook),
+          .token_key = std::move(token_key)};
 }
 
 }  // namespace
@@ -71,20 +78,20 @@ std::vector<Route> Hooks::Routes() {
       MakeRoute(
           "/validate-resize",
           [record](const Review& review) { return CheckResize(review, control::Now(), record); },
-          "resize.admission.spark-kueue"),
+          "resize.admission.spark-kueue", kFailClosedToken),
       MakeRoute(
           "/mutate-conf",
           [this, pod](const Review& review) {
             return ReadDriverConf(review, *view_.Settings(), *view_.QueueConfig(), pod,
                                   std::bind_front(&Hooks::Annotate, this));
           },
-          "conf.admission.spark-kueue"),
+          "conf.admission.spark-kueue", kFailOpenToken),
       MakeRoute(
           "/validate-placement",
           [this, job](const Review& review) {
             return CheckPlacement(review, *view_.Settings(), *view_.QueueConfig(), job);
           },
-          "placement.admission.spark-kueue"),
+          "placement.admission.spark-kueue", kFailOpenToken),
       MakeRoute("/mutate-status",
                 [this](const Review& review) { return MutateStatus(review, *view_.Settings()); })};
 }

@@ -11,6 +11,9 @@
 namespace webhook {
 namespace {
 
+// Kueue reads it only in its own pod groups.
+constexpr char kRoleHashAnnotation[] = "kueue.x-k8s.io/role-hash";
+
 // Kueue skips an object only if its chain of controllers leads to a queued job. The operator's
 // references do not say that they are controllers.
 void ShowOwnerToKueue(api::Json object, JsonPatch& patch) {
@@ -72,9 +75,13 @@ Verdict Gate(const Review& review, const api::PodUpdate& marks) {
   }
 
   Verdict verdict{.patch = Marked(pod, marks)};
-  // No gate can be added later, so Kueue's is added in case the pod gets a topology assignment.
+  // No gate can be added later, so the topology gate is added in case the pod gets an assignment.
+  // Kueue's webhook would add its own gate and a role hash. If it finds both, it changes nothing,
+  // and the API server is spared a patch and a second call to us.
+  if (!pod["metadata"]["annotations"][kRoleHashAnnotation])
+    verdict.patch.SetText({"metadata", "annotations", kRoleHashAnnotation}, "spark");
   const std::vector<api::Json> gates = pod["spec"]["schedulingGates"].Items();
-  for (const std::string_view name : {names::kGate, names::kTopologyGate}) {
+  for (const std::string_view name : {names::kGate, names::kTopologyGate, names::kAdmissionGate}) {
     if (std::ranges::contains(gates, name, [](api::Json gate) { return gate["name"].Text(); }))
       continue;
     verdict.patch.Append({"spec", "schedulingGates"}, fmt::format(R"({{"name":"{}"}})", name));

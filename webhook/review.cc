@@ -46,7 +46,8 @@ std::string Encode(std::string_view uid, const Verdict& verdict) {
     out.Key("patchType");
     out.String("JSONPatch");
     out.Key("patch");
-    out.String(kube::EncodeBase64(verdict.patch.ToJson()).c_str());
+    const std::string quoted = '"' + kube::EncodeBase64(verdict.patch.ToJson()) + '"';
+    out.RawValue(quoted.data(), quoted.size(), rapidjson::kStringType);
   }
   if (!verdict.warnings.empty()) {
     out.Key("warnings");

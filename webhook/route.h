@@ -20,6 +20,7 @@ struct Route {
   // If set, the address of the webhook of this name gets the token. The route also answers,
   // untrusted, at its bare path, and the first such route at "/".
   std::string token_hook;
+  std::string token_key;  // Of that token, in the Secret.
 };
 
 }  // namespace webhook

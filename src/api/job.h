@@ -5,6 +5,7 @@
 #include <string>
 
 #include "api/meta.h"
+#include "api/shared_map.h"
 
 namespace api {
 
@@ -42,8 +43,8 @@ struct Job {
   Meta meta;
   const JobKind* kind = nullptr;
   std::int64_t generation = 0;
-  StringMap labels;
-  StringMap annotations;  // Only ours, Kueue's and the operator's.
+  SharedMap labels;
+  SharedMap annotations;  // Only ours, Kueue's and the operator's.
   std::string queue;
   bool marked = false;       // Its future pods carry our label.
   bool suspended = false;    // spec.suspend.

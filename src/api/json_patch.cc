@@ -3,6 +3,7 @@
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "api/strings.h"
@@ -12,16 +13,16 @@ namespace {
 
 using Type = api::Json::Type;
 
+constexpr std::size_t kUsualPointer = 96;
+
 void Descend(std::string& pointer, api::Json& value, std::string_view step) {
   pointer += '/';
-  for (const char letter : step) {
-    if (letter == '~') {
-      pointer += "~0";
-    } else if (letter == '/') {
-      pointer += "~1";
-    } else {
-      pointer += letter;
-    }
+  for (std::string_view rest = step; !rest.empty();) {
+    const std::size_t plain = std::min({rest.find('~'), rest.find('/'), rest.size()});
+    pointer += rest.substr(0, plain);
+    if (plain == rest.size()) break;
+    pointer += rest[plain] == '~' ? "~0" : "~1";
+    rest.remove_prefix(plain + 1);
   }
   const auto index = api::ParseCount<std::size_t>(step);
   value = value.type() == Type::kArray && index ? value.At(*index) : value[step];
@@ -31,6 +32,7 @@ void Descend(std::string& pointer, api::Json& value, std::string_view step) {
 
 JsonPatch::Place JsonPatch::Reach(const Path& path) {
   Place place{.value = object_};
+  place.pointer.reserve(kUsualPointer);
   for (const std::string_view step : path) {
     const bool is_parent =
         place.value.type() == Type::kObject ||
@@ -42,11 +44,11 @@ JsonPatch::Place JsonPatch::Reach(const Path& path) {
 }
 
 void JsonPatch::Set(const Path& path, std::string_view json) {
-  const Place place = Reach(path);
+  Place place = Reach(path);
   if (!place.value) {
-    Emit("add", place.pointer, json);
+    Emit("add", std::move(place.pointer), json);
   } else if (place.value.Dump() != json) {
-    Emit("replace", place.pointer, json);
+    Emit("replace", std::move(place.pointer), json);
   }
 }
 
@@ -69,7 +71,7 @@ void JsonPatch::Emit(const char* op, std::string pointer, std::string_view json)
 }
 
 std::string JsonPatch::ToJson() const {
-  rapidjson::StringBuffer buffer;
+  rapidjson::StringBuffer buffer(nullptr, operations_.size() * 2 * kUsualPointer);
   rapidjson::Writer out(buffer);
   out.StartArray();
   for (const auto& [op, pointer, json] : operations_) {

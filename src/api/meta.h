@@ -10,6 +10,14 @@
 
 namespace api {
 
+// Views of what tells one version of one object from all others.
+struct Identity {
+  std::string_view ns;
+  std::string_view name;
+  std::string_view uid;
+  std::string_view version;
+};
+
 struct Meta {
   std::string ns;
   std::string name;
@@ -18,6 +26,7 @@ struct Meta {
   Time created;
   bool terminating = false;
 
+  [[nodiscard]] Identity identity() const { return {ns, name, uid, version}; }
   bool operator==(const Meta&) const = default;
 };
 

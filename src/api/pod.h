@@ -1,4 +1,4 @@
-// A Spark pod, as the cache keeps it.
+// What we keep of a Spark pod.
 #pragma once
 
 #include <cstdint>
@@ -57,7 +57,11 @@ struct Resizing {
   Resources charge;  // By the largest of spec, allocated and in force, for each container.
 };
 
+class PackedPod;
+
 struct Pod {
+  using Packed = PackedPod;
+
   Meta meta;
   SharedText job_name;  // Empty for a pod that names no job.
   SharedText app_id;
@@ -99,6 +103,7 @@ struct Pod {
   [[nodiscard]] const Resources& Charge() const {
     return resizing ? resizing->charge : sized->requests;
   }
+  bool operator==(const Pod&) const = default;
 };
 
 // REQUIRES: there is a kind. A pod that none claims counts as an executor of the first.

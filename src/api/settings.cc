@@ -192,7 +192,10 @@ ParsedSettings ParseSettings(const StringMap& data, const Settings& last_good) {
   parser.Take("refuseInadmissibleJobs", &Settings::refuse_inadmissible_jobs, Flag);
   parser.Take("deleteAfterDeactivated", &Settings::delete_after_deactivated, Span());
   parser.Take("growth", &Settings::grow_by_slices, GrowsBySlices);
-  parser.Take("incrementSize", &Settings::increment_size, Number(1, 10'000));
+  parser.Take("incrementSize", &Settings::increment_size, [](std::string_view text) {
+    return Number(1, 10'000)(text).transform(
+        [](std::int32_t most) { return IncrementSize{most, most}; });
+  });
   parser.Take("incrementPriority", &Settings::increment_priority,
               Number(std::numeric_limits<std::int32_t>::min()));
   parser.Take("allowOtherFlavors", &Settings::allow_other_flavors, Flag);

@@ -10,6 +10,14 @@
 
 namespace api {
 
+// The most pods in one increment. The setting gives both.
+struct IncrementSize {
+  std::int32_t usual = 10;
+  std::int32_t ahead = 10'000;  // While the queue has room to spare.
+
+  bool operator==(const IncrementSize&) const = default;
+};
+
 struct Settings {
   // Choosing jobs.
   std::string default_mode = "elastic";  // Or "reserve-max", or empty to refuse.
@@ -22,7 +30,7 @@ struct Settings {
 
   // Elastic quota.
   bool grow_by_slices = false;
-  std::int32_t increment_size = 10;
+  IncrementSize increment_size;
   std::int32_t increment_priority = -2'000'000'000;
   bool allow_other_flavors = false;
   std::int32_t max_pending_pods = 200;

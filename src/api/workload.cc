@@ -97,12 +97,13 @@ std::string Preemptor(Json object) {
 
 void DecodeStatus(Json status, Workload& workload) {
   workload.cluster_queue = status["admission"]["clusterQueue"].String();
+  workload.conditions.reserve(status["conditions"].Size());
   for (const Json condition : status["conditions"].Items()) {
     workload.conditions.push_back(
         {.type = condition["type"].String(),
          .status = condition["status"].String(),
          .reason = condition["reason"].String(),
-         .message = workload.role == WorkloadRole::kForeign ? "" : condition["message"].String(),
+         .message = workload.role == WorkloadRole::kForeign ? "" : condition["message"].Text(),
          .since = ParseTime(condition["lastTransitionTime"].Text()).value_or(Time()),
          .observed_generation = condition["observedGeneration"].Integer().value_or(0)});
   }
@@ -190,7 +191,9 @@ Workload DecodeWorkload(JobKinds kinds, Json object) {
       "Pending the preemption of");
   if (workload.role == WorkloadRole::kForeign && workload.Finished()) return workload;
 
-  workload.annotations = KueueAnnotations(object);
+  StringMap annotations = KueueAnnotations(object);
+  annotations.erase(names::kJobAnnotation);
+  workload.annotations = std::move(annotations);
   for (const Json finalizer : metadata["finalizers"].Items()) {
     workload.finalizers.push_back(finalizer.String());
   }

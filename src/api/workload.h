@@ -9,6 +9,7 @@
 
 #include "api/meta.h"
 #include "api/pod.h"
+#include "api/shared_map.h"
 
 namespace api {
 
@@ -16,7 +17,7 @@ struct Condition {
   std::string type;
   std::string status;
   std::string reason;
-  std::string message;
+  SharedText message;
   Time since;
   std::int64_t observed_generation = 0;
 
@@ -25,10 +26,10 @@ struct Condition {
 
 struct Assignment {
   std::int32_t count = 0;
-  StringMap flavors;  // By resource.
+  SharedMap flavors;  // By resource.
   Resources usage;    // Of all `count` pods, as Kueue charged it.
   bool topology = false;
-  StringMap first_domain;  // Of the topology assignment: node label to value.
+  SharedMap first_domain;  // Of the topology assignment: node label to value.
 };
 
 struct PodSet {
@@ -79,7 +80,7 @@ struct Workload {
   bool owned = false;  // False once it was orphaned.
   std::string attempt;
   StringMap labels;       // Those copied from the job.
-  StringMap annotations;  // Only ours, Kueue's and the operator's.
+  SharedMap annotations;  // Only ours, Kueue's and the operator's, and not the job's key.
   std::vector<std::string> finalizers;
 
   std::string queue;

@@ -15,7 +15,7 @@ struct CachedJob {
   quota::JobPtr job;
   // Never null. For an object that is not queued it holds only an error that says so.
   std::shared_ptr<const quota::Plan> plan;
-  api::StringMap frozen_plan;  // The annotations that a base of this plan gets.
+  api::SharedMap frozen_plan;  // The annotations that a base of this plan gets.
   status::Application application;
 };
 

@@ -55,7 +55,7 @@ JsonValue Metadata(const api::Workload& workload) {
   JsonValue metadata{{"name", workload.meta.name},
                      {"namespace", workload.meta.ns},
                      {"labels", workload.labels},
-                     {"annotations", workload.annotations},
+                     {"annotations", workload.annotations.map()},
                      {"finalizers", workload.finalizers}};
   metadata["labels"][names::kPartLabel] = api::RoleLabel(workload.role);
   metadata["labels"][names::kAttemptLabel] = workload.attempt;
@@ -74,7 +74,7 @@ JsonValue ConditionJson(const api::Condition& condition) {
   JsonValue json{{"type", condition.type},
                  {"status", condition.status},
                  {"reason", condition.reason},
-                 {"message", condition.message},
+                 {"message", condition.message.str()},
                  {"lastTransitionTime", api::FormatTime(condition.since)}};
   if (condition.observed_generation > 0) json["observedGeneration"] = condition.observed_generation;
   return json;

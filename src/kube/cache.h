@@ -9,12 +9,33 @@
 #include <vector>
 
 #include "api/json.h"
+#include "api/packed_pod.h"
 #include "kube/client.h"
 #include "kube/paths.h"
 #include "kube/reflector.h"
 #include "kube/store.h"
 
 namespace kube {
+
+// How a cache stores a T: as it is, or as T::Packed if there is one.
+template <typename T>
+struct Stored {
+  using Type = T;
+  static api::Identity IdentityOf(const T& object) { return object.meta.identity(); }
+  static std::shared_ptr<const T> Read(std::shared_ptr<const T> object) { return object; }
+  static const T& Peek(const T& object) { return object; }
+};
+
+template <typename T>
+  requires requires { typename T::Packed; }
+struct Stored<T> {
+  using Type = T::Packed;
+  static api::Identity IdentityOf(const Type& packed) { return packed.identity(); }
+  static std::shared_ptr<const T> Read(const std::shared_ptr<const Type>& packed) {
+    return packed ? std::make_shared<const T>(packed->Unpack()) : nullptr;
+  }
+  static T Peek(const Type& packed) { return packed.Unpack(); }
+};
 
 // T is a small value with a member `api::Meta meta`. Any thread may read. The watch runs from
 // Start() until destruction. A kind that the server does not serve reads as empty and synced, and
@@ -70,30 +91,36 @@ class Cache {
   [[nodiscard]] bool Current() const { return reflector_.Current(); }
 
  private:
+  using Kept = Stored<T>::Type;
+
   static Ptr Typed(const Store::Object& object) {
-    return std::static_pointer_cast<const T>(object);
+    return Stored<T>::Read(std::static_pointer_cast<const Kept>(object));
   }
 
   Store::Traits Traits() {
-    return {.meta = [](const void* object) -> const api::Meta& {
-              return static_cast<const T*>(object)->meta;
-            },
+    return {.identity =
+                [](const void* object) {
+                  return Stored<T>::IdentityOf(*static_cast<const Kept*>(object));
+                },
             .group =
                 [this](const void* object) {
-                  return options_.group ? options_.group(*static_cast<const T*>(object)) : "";
+                  return options_.group
+                             ? options_.group(Stored<T>::Peek(*static_cast<const Kept*>(object)))
+                             : "";
                 }};
   }
 
   Reflector::Options Source() {
-    return {.plural = options_.resource.plural,
-            .path = WithSelectors(options_.resource.Collection(options_.ns),
-                                  options_.label_selector, options_.field_selector),
-            .decode = [this](api::Json json) { return std::make_shared<T>(options_.decode(json)); },
-            .on_change =
-                [this](const Store::Change& change) {
-                  if (!options_.on_change) return;
-                  options_.on_change({Typed(change.before), Typed(change.after), change.removed});
-                }};
+    return {
+        .plural = options_.resource.plural,
+        .path = WithSelectors(options_.resource.Collection(options_.ns), options_.label_selector,
+                              options_.field_selector),
+        .decode = [this](api::Json json) { return std::make_shared<Kept>(options_.decode(json)); },
+        .on_change =
+            [this](const Store::Change& change) {
+              if (!options_.on_change) return;
+              options_.on_change({Typed(change.before), Typed(change.after), change.removed});
+            }};
   }
 
   Options options_;

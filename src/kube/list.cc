@@ -7,8 +7,8 @@ namespace kube {
 std::expected<std::string, Error> List(Client& client, const std::string& path,
                                        const std::function<void(api::Json)>& on_item,
                                        const std::stop_token& stop) {
-  // A page and its parse tree are in memory together: about 5 MiB for pods.
-  const std::string first_page = WithQuery(path, "limit", "250");
+  // A page and its parse tree are in memory together: about 2 MiB for pods.
+  const std::string first_page = WithQuery(path, "limit", "100");
   std::string token;
   while (!stop.stop_requested()) {
     const Reply page = client.GetUntil(

@@ -4,18 +4,19 @@
 
 namespace kube {
 
-std::size_t Store::Hash::operator()(std::string_view text) const {
+std::size_t Store::TextHash::operator()(std::string_view text) const {
   return std::hash<std::string_view>()(text);
 }
 
-std::size_t Store::Hash::operator()(const Key& key) const {
-  return (*this)(key.ns) * 31 + (*this)(key.name);
+Store::Key Store::ByName::KeyOf(const Entry& entry) const {
+  const api::Identity own = identity(entry.object.get());
+  return {own.ns, own.name};
 }
 
 Store::Object Store::Get(std::string_view ns, std::string_view name) const {
   const std::shared_lock lock(mutex_);
   const auto found = entries_.find(Key{ns, name});
-  return found == entries_.end() ? nullptr : found->second.object;
+  return found == entries_.end() ? nullptr : found->object;
 }
 
 void Store::VisitGroup(std::string_view group, const Visitor& visit) const {
@@ -27,7 +28,7 @@ void Store::VisitGroup(std::string_view group, const Visitor& visit) const {
 
 void Store::VisitAll(const Visitor& visit) const {
   const std::shared_lock lock(mutex_);
-  for (const auto& [key, entry] : entries_) visit(entry.object);
+  for (const Entry& entry : entries_) visit(entry.object);
 }
 
 std::size_t Store::Size() const {
@@ -43,12 +44,12 @@ std::vector<Store::Change> Store::Put(const std::vector<Object>& objects) {
 }
 
 std::vector<Store::Change> Store::Remove(Object last_state) {
-  const api::Meta& meta = MetaOf(last_state);
+  const api::Identity meta = IdentityOf(last_state);
   const std::unique_lock lock(mutex_);
   const auto found = entries_.find(Key{meta.ns, meta.name});
   if (found == entries_.end()) return {};
-  Change change{.before = found->second.object, .after = std::move(last_state), .removed = true};
-  Leave(found->second);
+  Change change{.before = found->object, .after = std::move(last_state), .removed = true};
+  Leave(*found);
   entries_.erase(found);
   return {std::move(change)};
 }
@@ -58,11 +59,11 @@ bool Store::Keep(api::Json object) {
   const api::Json metadata = object["metadata"];
   const auto found = entries_.find(Key{metadata["namespace"].Text(), metadata["name"].Text()});
   if (found == entries_.end()) return false;
-  const api::Meta& meta = MetaOf(found->second.object);
+  const api::Identity meta = IdentityOf(found->object);
   if (meta.version != metadata["resourceVersion"].Text() || meta.uid != metadata["uid"].Text()) {
     return false;
   }
-  found->second.list = list_;
+  found->list = list_;
   return true;
 }
 
@@ -71,7 +72,7 @@ std::vector<Store::Change> Store::FinishList(const std::vector<Object>& objects)
   const std::unique_lock lock(mutex_);
   for (const Object& object : objects) PutLocked(object, changes);
   for (auto next = entries_.begin(); next != entries_.end();) {
-    Entry& entry = next->second;
+    const Entry& entry = *next;
     if (entry.list == list_) {
       ++next;
       continue;
@@ -84,22 +85,23 @@ std::vector<Store::Change> Store::FinishList(const std::vector<Object>& objects)
 }
 
 void Store::PutLocked(const Object& object, std::vector<Change>& changes) {
-  const api::Meta& meta = MetaOf(object);
+  const api::Identity meta = IdentityOf(object);
   const Key key{meta.ns, meta.name};
   Object before;
-  if (auto old = entries_.extract(key)) {
-    Leave(old.mapped());
-    before = old.mapped().object;
-    if (MetaOf(before).uid != meta.uid) {
+  if (const auto old = entries_.find(key); old != entries_.end()) {
+    Leave(*old);
+    before = old->object;
+    entries_.erase(old);
+    if (IdentityOf(before).uid != meta.uid) {
       changes.push_back({.before = before, .after = before, .removed = true});
       before = nullptr;
     }
   }
-  Join(entries_.emplace(key, Entry{.object = object, .list = list_}).first->second);
+  Join(*entries_.insert({.object = object, .list = list_}).first);
   changes.push_back({.before = std::move(before), .after = object});
 }
 
-void Store::Join(Entry& entry) {
+void Store::Join(const Entry& entry) {
   std::string group = traits_.group ? traits_.group(entry.object.get()) : "";
   if (group.empty()) return;
   entry.group = &*groups_.try_emplace(std::move(group)).first;
@@ -107,7 +109,7 @@ void Store::Join(Entry& entry) {
   entry.group->second.push_back(&entry);
 }
 
-void Store::Leave(Entry& entry) {
+void Store::Leave(const Entry& entry) {
   if (entry.group == nullptr) return;
   auto& members = entry.group->second;
   members[entry.place] = members.back();

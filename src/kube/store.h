@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -29,7 +30,7 @@ class Store {
   };
 
   struct Traits {
-    const api::Meta& (*meta)(const void* object) = nullptr;
+    api::Identity (*identity)(const void* object) = nullptr;
     std::function<std::string(const void* object)> group;  // Optional.
   };
 
@@ -52,36 +53,47 @@ class Store {
   std::vector<Change> FinishList(const std::vector<Object>& objects);
 
  private:
-  // Views of the entry's own object, so that no name is stored twice.
-  struct Key {
-    std::string_view ns;
-    std::string_view name;
-    bool operator==(const Key&) const = default;
-  };
-  struct Hash {
+  struct Entry;
+  struct TextHash {
     using is_transparent = void;
     std::size_t operator()(std::string_view text) const;
-    std::size_t operator()(const Key& key) const;
   };
-  struct Entry;
-  using Groups = std::unordered_map<std::string, std::vector<Entry*>, Hash, std::equal_to<>>;
+  using Groups =
+      std::unordered_map<std::string, std::vector<const Entry*>, TextHash, std::equal_to<>>;
   struct Entry {
     Object object;
-    Groups::value_type* group = nullptr;
-    std::uint32_t place = 0;  // In its group.
-    std::uint32_t list = 0;   // The last list that named it.
+    mutable Groups::value_type* group = nullptr;
+    mutable std::uint32_t place = 0;  // In its group.
+    mutable std::uint32_t list = 0;   // The last list that named it.
   };
+  // Hashes and compares entries by their object's namespace and name, so that no key is stored.
+  struct ByName {
+    using is_transparent = void;
+    using Key = std::pair<std::string_view, std::string_view>;
 
-  [[nodiscard]] const api::Meta& MetaOf(const Object& object) const {
-    return traits_.meta(object.get());
+    api::Identity (*identity)(const void* object);
+
+    static Key KeyOf(const Key& key) { return key; }
+    [[nodiscard]] Key KeyOf(const Entry& entry) const;
+    std::size_t operator()(const auto& one) const noexcept {
+      const auto [ns, name] = KeyOf(one);
+      return (TextHash()(ns) * 31) + TextHash()(name);
+    }
+    bool operator()(const auto& one, const auto& other) const { return KeyOf(one) == KeyOf(other); }
+  };
+  using Key = ByName::Key;
+
+  [[nodiscard]] api::Identity IdentityOf(const Object& object) const {
+    return traits_.identity(object.get());
   }
   void PutLocked(const Object& object, std::vector<Change>& changes);
-  void Join(Entry& entry);
-  void Leave(Entry& entry);
+  void Join(const Entry& entry);
+  void Leave(const Entry& entry);
 
   Traits traits_;
   mutable std::shared_mutex mutex_;
-  std::unordered_map<Key, Entry, Hash> entries_;
+  std::unordered_set<Entry, ByName, ByName> entries_{0, ByName{traits_.identity},
+                                                     ByName{traits_.identity}};
   Groups groups_;
   std::uint32_t list_ = 0;
 };

@@ -70,14 +70,14 @@ api::Workload NewBase(const AttemptContext& context) {
   base.queue = job.queue;
   base.max_seconds =
       api::ParseCount<std::int32_t>(api::Lookup(job.labels, names::kMaxExecTimeLabel));
-  base.annotations.merge(FrozenPlan(plan));
-  base.annotations[names::kJobGenerationAnnotation] = std::to_string(job.generation);
+  base.annotations.Edit().merge(FrozenPlan(plan));
+  base.annotations.Edit()[names::kJobGenerationAnnotation] = std::to_string(job.generation);
   if (const auto gate = job.annotations.find(names::kAdmissionGatedByAnnotation);
       gate != job.annotations.end()) {
-    base.annotations.insert(*gate);
+    base.annotations.Edit().insert(*gate);
   }
   if (plan.mode == Mode::kElastic && context.settings.grow_by_slices) {
-    base.annotations.merge(FirstSliceAnnotations(base.meta.name, plan));
+    base.annotations.Edit().merge(FirstSliceAnnotations(base.meta.name, plan));
   }
 
   if (const PodPtr& driver = context.attempt.driver) {
@@ -126,10 +126,10 @@ Effects FollowJob(const AttemptContext& context) {
     return !std::ranges::contains(wanted, gate);
   };
   if (std::erase_if(gates, lifted) > 0) {
-    after.annotations.erase(names::kAdmissionGatedByAnnotation);
+    after.annotations.Edit().erase(names::kAdmissionGatedByAnnotation);
     if (!gates.empty()) {
-      after.annotations.emplace(names::kAdmissionGatedByAnnotation,
-                                fmt::format("{}", fmt::join(gates, ",")));
+      after.annotations.Edit().emplace(names::kAdmissionGatedByAnnotation,
+                                       fmt::format("{}", fmt::join(gates, ",")));
     }
     changes += ", fewer admission gates";
   }

@@ -33,7 +33,8 @@ std::optional<Effects> HeldByEarlierAttempt(const AttemptContext& context) {
     if (base->Is("Evicted") && PassesOn(*base) && base->requeue_at &&
         !context.timers.Reached(*base->requeue_at)) {
       return wait(fmt::format("Backing off until {}, after an eviction: {}",
-                              api::FormatTime(*base->requeue_at), base->Find("Evicted")->message));
+                              api::FormatTime(*base->requeue_at),
+                              base->Find("Evicted")->message.str()));
     }
   }
   return std::nullopt;

@@ -8,6 +8,7 @@
 #include "api/hash.h"
 #include "api/names.h"
 #include "api/strings.h"
+#include "quota/ahead.h"
 #include "quota/growth.h"
 #include "quota/new_workload.h"
 #include "quota/ranking.h"
@@ -26,7 +27,7 @@ std::expected<api::PodShape, std::string> InDomainOf(const Snapshot& snapshot,
                                                      api::PodShape shape) {
   const std::string level(api::Lookup(shape.topology, names::kRequiredTopologyAnnotation));
   if (level.empty() || !granted.assignment) return shape;
-  const api::StringMap* labels = &granted.assignment->first_domain;
+  const api::StringMap* labels = &granted.assignment->first_domain.map();
   // An assignment that reaches down to nodes names only the node.
   const std::string_view node = api::Lookup(*labels, "kubernetes.io/hostname");
   if (!labels->contains(level) && !node.empty()) {
@@ -66,7 +67,7 @@ Effects Create(const AttemptContext& context, const Need& need, api::PodShape sh
                                         std::to_string(++context.memory.last_increment));
   increment.queue = base.queue;
   increment.priority.value = bid.priority;  // No class, or Kueue would reset the value.
-  increment.annotations[names::kPlanHashAnnotation] = std::move(hash);
+  increment.annotations.Edit()[names::kPlanHashAnnotation] = std::move(hash);
   increment.pod_sets.push_back({.name = std::string(context.kind.RoleName(need.role)),
                                 .count = bid.count,
                                 .divisible = true,
@@ -81,6 +82,18 @@ Bid SeeThrough(const api::Workload& request, Bid bid) {
   if (!IsForResize(request)) return {std::max(1, bid.count), bid.priority};
   return {bid.count > 0 ? bid.count : request.pod_sets.front().count,
           std::max(bid.priority, request.priority.value)};
+}
+
+// Kueue has not looked at it yet, but is about to.
+bool IsFresh(const AttemptContext& context, const api::Workload& request) {
+  return request.Find("QuotaReserved") == nullptr &&
+         !context.timers.HasLasted(Timer::kRequestUnseen, std::chrono::seconds(1),
+                                   request.meta.uid);
+}
+
+// An edit would only make Kueue's admission conflict. The next increment can ask for the rest.
+bool Covers(Bid bid, const api::Workload& request) {
+  return request.pod_sets.front().count <= bid.count && request.priority.value == bid.priority;
 }
 
 Effects Rebid(const WorkloadPtr& increment, Bid bid) {
@@ -123,14 +136,18 @@ Request AskByIncrements(const AttemptContext& context, const std::vector<Need>& 
       return increment->Annotation(names::kPlanHashAnnotation);
     });
     if (pending != unwanted.end() && (*pending)->awaits_victims) bid = SeeThrough(**pending, bid);
+    const Bid ahead = BidAhead(context, need, hash, bid);
     if (bid.count == 0 && (pending == unwanted.end() || !(*pending)->Reserved())) {
       request.why = "it has its share, and other jobs wait for theirs";
     } else if (pending != unwanted.end()) {
-      request.effects += Rebid(*pending, bid);
+      const bool stands =
+          (Covers(bid, **pending) || Covers(ahead, **pending)) && IsFresh(context, **pending);
+      if (!stands) request.effects += Rebid(*pending, bid);
       if (request.why.empty()) request.why = WhyPending(**pending);
       unwanted.erase(pending);
     } else if (context.timers.Reached(context.memory.backoff.until)) {
-      request.effects += Create(context, need, std::move(*shape), std::move(hash), bid);
+      if (ahead.count > bid.count) NoteAskedAhead(context);
+      request.effects += Create(context, need, std::move(*shape), std::move(hash), ahead);
     } else {
       request.why = "the last increment was turned down, so the next is asked for at " +
                     api::FormatTime(context.memory.backoff.until);

@@ -34,7 +34,7 @@ std::string_view PreemptorOf(const Snapshot& snapshot, const api::Workload& vict
 Loss LossOf(const Snapshot& snapshot, const Attempt& attempt, const api::Workload& victim) {
   if (!victim.Is("Evicted")) return {.cause = kCauses.back()};
   if (const api::Condition& evicted = *victim.Find("Evicted"); !victim.Preempted())
-    return {kCauses.back(), evicted.reason + ": " + evicted.message};
+    return {kCauses.back(), evicted.reason + ": " + evicted.message.str()};
 
   const std::string_view rule =
       victim.Is("Preempted") ? victim.Find("Preempted")->reason : std::string_view();

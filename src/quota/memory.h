@@ -33,6 +33,7 @@ struct AttemptMemory {
   Timers::Running timers;
   std::map<std::string, std::vector<api::Time>> spare_since;  // By pool; one entry a spare pod.
   Backoff backoff;
+  api::Time ahead_until;  // Spare room may be what it asked for ahead of need.
   WriteOffMemory write_off;
   std::map<std::string, std::int32_t> keep;  // By Workload uid: what a preemption leaves it.
   Starved stands_back_from;

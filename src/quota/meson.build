@@ -1,4 +1,5 @@
 ledger_sources = files(
+  'ahead.cc',
   'attempt.cc',
   'base.cc',
   'carry_over.cc',
@@ -28,8 +29,11 @@ ledger_sources = files(
   'running.cc',
   'share/allocation.cc',
   'share/claim.cc',
+  'share/free_room.cc',
+  'share/pending.cc',
   'share/quota_tree.cc',
   'share/shares.cc',
+  'share/truce.cc',
   'share/yields.cc',
   'slices.cc',
   'standings.cc',

@@ -28,7 +28,7 @@ std::string WhyPending(const api::Workload& workload) {
   if (workload.Reserved())
     return fmt::format("Workload {} waits for admission checks", workload.meta.name);
   const api::Condition* reserved = workload.Find("QuotaReserved");
-  return reserved == nullptr ? "" : reserved->message;
+  return reserved == nullptr ? "" : reserved->message.str();
 }
 
 }  // namespace quota

@@ -50,7 +50,7 @@ api::Workload NewWorkload(const AttemptContext& context, api::WorkloadRole role,
   }
   for (const auto& annotation : job->annotations) {
     if (annotation.first.starts_with(names::kProvisioningPrefix))
-      workload.annotations.insert(annotation);
+      workload.annotations.Edit().insert(annotation);
   }
   return workload;
 }
@@ -60,8 +60,8 @@ api::Workload CopyOf(const AttemptContext& context, const api::Workload& base,
   api::Workload copy = NewWorkload(context, role, suffix);
   copy.annotations = base.annotations;
   // These two are true of that Workload alone.
-  copy.annotations.erase(names::kPodSetsHashAnnotation);
-  copy.annotations.erase(names::kSliceReplacesAnnotation);
+  copy.annotations.Edit().erase(names::kPodSetsHashAnnotation);
+  copy.annotations.Edit().erase(names::kSliceReplacesAnnotation);
   copy.queue = base.queue;
   copy.priority = base.priority;
   copy.max_seconds = base.max_seconds;

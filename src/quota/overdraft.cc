@@ -34,6 +34,12 @@ Effects Adopt(const AttemptContext& context, Pools& pools) {
 // not hold them all.
 Effects ShrinkLeaving(const AttemptContext& context, Pools& pools) {
   Effects effects;
+  // No pod ever started on one that was still waiting for its admission checks.
+  std::erase_if(pools.leaving, [&](const WorkloadPtr& increment) {
+    if (increment->Is("Admitted")) return false;
+    effects += Abandon(context, increment);
+    return true;
+  });
   // Pods that slipped past the gate never rested on an increment, so none waits for them.
   if (std::ranges::all_of(pools.uncovered, [](const PodPtr& pod) { return pod->pool.empty(); })) {
     for (const WorkloadPtr& increment : std::exchange(pools.leaving, {}))

@@ -13,14 +13,20 @@ namespace {
 
 using Type = api::Json::Type;
 
-void WriteText(std::string_view text, std::string& out) {
+// Appending to it is inlined, which to a string it is not.
+using Buffer = fmt::basic_memory_buffer<char, 4096>;
+
+void WriteText(std::string_view text, Buffer& out) {
   // With its length, so that no text can pass for structure.
   const fmt::format_int length(text.size());
-  for (const char digit : std::string_view(length.data(), length.size())) out += digit;
-  (out += ':') += text;
+  out.append(length.data(), length.data() + length.size());
+  out.push_back(':');
+  const std::size_t start = out.size();
+  out.resize(start + text.size());
+  text.copy(out.data() + start, text.size());
 }
 
-bool WriteResources(api::Json quantities, std::string& out) {
+bool WriteResources(api::Json quantities, Buffer& out) {
   api::Resources resources = api::DecodeResources(quantities);
   resources.Erase(names::kDriversResource);  // The patch that adds the hash may add this too.
   for (const auto& [resource, amount] : resources) {
@@ -30,12 +36,13 @@ bool WriteResources(api::Json quantities, std::string& out) {
   return !resources.empty();
 }
 
-bool Write(api::Json value, std::string& out);
+bool Write(api::Json value, Buffer& out);
 
-bool WriteObject(api::Json object, std::string& out, std::string_view skip = {}) {
+bool WriteObject(api::Json object, Buffer& out, std::string_view skip = {}) {
   auto members = object.Members();
   std::ranges::sort(members, {}, [](const auto& member) { return member.first; });
-  const std::size_t empty = (out += '{').size();
+  out.push_back('{');
+  const std::size_t empty = out.size();
   for (const auto& [key, value] : members) {
     if (key == skip) continue;
     const std::size_t before = out.size();
@@ -46,24 +53,26 @@ bool WriteObject(api::Json object, std::string& out, std::string_view skip = {})
       out.resize(before);
     }
   }
-  return (out += '}').size() > empty + 1;
+  out.push_back('}');
+  return out.size() > empty + 1;
 }
 
 // False for a value that a Go client would leave out.
-bool Write(api::Json value, std::string& out) {
+bool Write(api::Json value, Buffer& out) {
   switch (value.type()) {
     case Type::kObject:
       return WriteObject(value, out);
     case Type::kArray:
-      out += '[';
+      out.push_back('[');
       for (std::size_t index = 0; index < value.Size(); ++index) Write(value.At(index), out);
-      out += ']';
+      out.push_back(']');
       return value.Size() > 0;
     case Type::kString:
       WriteText(value.Text(), out);
       return !value.Text().empty();
     default:
-      out += value.Dump() + ',';
+      out.append(value.Dump());
+      out.push_back(',');
       return value.type() == Type::kNumber || value.IsTrue();
   }
 }
@@ -72,8 +81,7 @@ bool Write(api::Json value, std::string& out) {
 
 std::string PodSetsHash(api::Json pod_sets, std::string_view ready_executors, std::size_t index,
                         std::int64_t count) {
-  std::string canonical;
-  canonical.reserve(4096);
+  Buffer canonical;
   WriteText(ready_executors, canonical);
   for (std::size_t each = 0; each < pod_sets.Size(); ++each) {
     const api::Json pod_set = pod_sets.At(each);
@@ -82,7 +90,7 @@ std::string PodSetsHash(api::Json pod_sets, std::string_view ready_executors, st
         canonical);
     WriteObject(pod_set, canonical, "count");
   }
-  return api::HexDigest(canonical);
+  return api::HexDigest({canonical.data(), canonical.size()});
 }
 
 std::string PodSetsHash(api::Json pod_sets, std::string_view ready_executors) {

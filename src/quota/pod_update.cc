@@ -114,7 +114,8 @@ api::PodShape OnFlavors(const api::QueueConfig& queue_config, std::string_view c
   for (const auto& [name, nominal] : policy->nominal) {
     const api::PodUpdate* other = api::Find(queue_config.flavors, name);
     const bool competes = std::ranges::any_of(nominal, [&](const auto& quota) {
-      return assignment.flavors.contains(quota.first) && assignment.flavors.at(quota.first) != name;
+      return assignment.flavors.contains(quota.first) &&
+             assignment.flavors.map().at(quota.first) != name;
     });
     if (other == nullptr || !competes || FindConflict(*other, shape)) continue;
     const auto label = std::ranges::find_if(other->node_selector, [&shape](const auto& each) {

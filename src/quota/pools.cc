@@ -98,7 +98,7 @@ class Builder {
     std::erase_if(pools_.all, [](const Pool& pool) { return pool.grants.empty(); });
     for (Pool& pool : pools_.all) {
       std::ranges::stable_sort(pool.grants, std::greater(), [](const Grant& grant) {
-        return std::pair(grant.unit[api::kCpu], grant.unit[api::kMemory]);
+        return std::tuple(grant.unit[api::kCpu], grant.unit[api::kMemory], -grant.pod_set->Held());
       });
     }
     Assign();

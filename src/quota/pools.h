@@ -19,7 +19,7 @@ struct Grant {
 
 struct Pool {
   std::string name;
-  std::vector<Grant> grants;  // In the order to give them back: largest pods, then newest.
+  std::vector<Grant> grants;  // In the order to give them back: largest pods, fewest, newest.
   api::Resources room;        // What covered pods leave free.
   api::StringMap flavors;
   bool topology = false;

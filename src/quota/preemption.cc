@@ -73,11 +73,14 @@ std::optional<Split> Decide(const AttemptContext& context, const WorkloadPtr& wo
   if (yield != nullptr && yield->whole) return std::nullopt;
   if (yield != nullptr && !yield->waits) keep = std::max(keep.value_or(0), yield->keep);
   if (keep) return Split{.stored = workload, .keep = std::min(*keep, held)};
-  if (!preempted || (yield == nullptr && context.timers.HasLasted(Timer::kNoYield, kWaitForYield,
-                                                                  workload->meta.uid))) {
+  if (!preempted) return std::nullopt;
+  if (yield != nullptr ||
+      !context.timers.HasLasted(Timer::kNoYield, kWaitForYield, workload->meta.uid))
+    return Split{.stored = workload, .keep = held, .decided = false};
+  // With nothing to go by, a large increment goes a step at a time.
+  if (!workload->IsIncrement() || held <= context.settings.increment_size.usual)
     return std::nullopt;
-  }
-  return Split{.stored = workload, .keep = held, .decided = false};
+  return Split{.stored = workload, .keep = held - context.settings.increment_size.usual};
 }
 
 Split Divide(Split split, api::Time now) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "quota/ahead.h"
 #include "quota/queue_policy.h"
 
 namespace quota {
@@ -42,7 +43,7 @@ std::int32_t Clamped(std::int64_t count, std::int64_t most) {
 }  // namespace
 
 std::optional<Demand> DemandOf(const AttemptContext& context, const std::vector<Need>& needs) {
-  Demand demand{.attempt = context.attempt.id};
+  Demand demand{.attempt = context.attempt.id, .asked_ahead = HasAskedAhead(context)};
   for (const WorkloadPtr& increment : context.attempt.increments) {
     if (increment->Is("Admitted") && increment->active) demand.held += increment->HeldExecutors();
   }
@@ -90,13 +91,16 @@ std::vector<Bid> BidsFor(const AttemptContext& context, const std::vector<Need>&
   for (const Need& need : needs) {
     // Part of the room for a resize is of no use.
     const std::int32_t wanted =
-        Clamped(need.count, need.for_pod ? INT32_MAX : context.settings.increment_size);
+        Clamped(need.count, need.for_pod ? INT32_MAX : context.settings.increment_size.usual);
     if (need.role == Role::kDriver) {
       bids.push_back({wanted, base.priority.value});  // Its room matters as much as the base.
+    } else if (share != nullptr && share->in_the_way) {
+      bids.push_back({0, lowest});
     } else if (share == nullptr || !share->limit) {
-      // Until its share is known, it must not outrank anybody.
+      // Until its share is known, it must not outrank anybody, and never its own increments.
       const bool contended = !shares || shares->contended_queues.contains(base.cluster_queue);
-      bids.push_back({wanted, contended ? lowest : PriorityAt(0, context.settings)});
+      const std::int32_t holding = share == nullptr ? 0 : share->holding_rank;
+      bids.push_back({wanted, contended ? lowest : PriorityAt(holding, context.settings)});
     } else if (owed >= (need.for_pod ? wanted : 1)) {
       bids.push_back({Clamped(wanted, owed), asking});
       owed -= bids.back().count;

@@ -46,8 +46,9 @@ Effects Replace(const AttemptContext& context, const std::vector<PodPtr>& pods) 
 Effects ProveDemand(const AttemptContext& context, std::int64_t young,
                     const std::vector<PodPtr>& old) {
   WriteOffMemory& memory = context.memory.write_off;
-  const std::int64_t unproven = std::min(
-      std::max<std::int64_t>(kBatch, context.settings.increment_size) - young, std::ssize(old));
+  const std::int64_t unproven =
+      std::min(std::max<std::int64_t>(kBatch, context.settings.increment_size.usual) - young,
+               std::ssize(old));
   if (unproven <= 0 || !context.timers.Reached(memory.replaced_by)) return {};
   memory.replaced.assign(old.begin(), old.begin() + unproven);
   memory.replaced_by = context.now + kTimeToReplace;

@@ -109,7 +109,7 @@ std::string_view PoolToJoin(const api::Workload& increment) {
 }
 
 api::Workload ForResizeOf(const api::Pod& pod, api::Workload increment) {
-  increment.annotations[names::kForPoolAnnotation] = pod.pool.str();
+  increment.annotations.Edit()[names::kForPoolAnnotation] = pod.pool.str();
   increment.pod_sets.front().divisible = false;  // Part of the room is of no use.
   // What a driver grew into must be preempted before its base.
   if (pod.role == api::Role::kDriver && increment.priority.value > INT32_MIN)

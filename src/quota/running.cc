@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "quota/ahead.h"
 #include "quota/base.h"
 #include "quota/carry_over.h"
 #include "quota/driver.h"
@@ -142,7 +143,10 @@ RoleOutcome RunExecutors(const AttemptContext& context) {
   Releases releases = ReleaseExecutors(context, pools);
   effects += std::move(releases.effects);
   if (!resizes_first) serve_resizes();
-  if (!owes) effects += GiveBack(context, pools, context.settings.linger);
+  if (!owes) {
+    effects += GiveBack(context, pools,
+                        IsAheadOfOthers(context) ? api::Duration::zero() : context.settings.linger);
+  }
 
   RoleOutcome outcome{.effects = std::move(effects),
                       .waiting = releases.waiting,

@@ -36,7 +36,7 @@ api::Workload NextSlice(const AttemptContext& context, std::int32_t count) {
   // Several steps can be taken for one highest id, so the replaced slice is in the name too.
   api::Workload slice = CopyOf(context, base, api::WorkloadRole::kSlice,
                                fmt::format("e{}-{}", highest_id, api::HexDigest(base.meta.uid, 4)));
-  slice.annotations[names::kSliceReplacesAnnotation] = base.meta.ns + "/" + base.meta.name;
+  slice.annotations.Edit()[names::kSliceReplacesAnnotation] = base.meta.ns + "/" + base.meta.name;
   slice.Find(Role::kExecutor)->count = count;
   if (slice.max_seconds) {
     // Kueue would start the clock again for each slice.
@@ -107,7 +107,7 @@ Request AskBySlices(const AttemptContext& context, const std::vector<Need>& need
   // Pod sets cannot be added to a slice, so every need is counted in the base's executors.
   Request request;
   api::Resources wanted;
-  std::int64_t step = context.settings.increment_size;
+  std::int64_t step = context.settings.increment_size.usual;
   const api::Resources& unit = executors->sized->requests;
   for (const Need& need : needs) {
     const bool expressible = std::ranges::all_of(

@@ -116,10 +116,7 @@ api::Time WaitsSince(const api::Workload& workload) {
 
 api::ByName<Standing> Standings(const api::QueueConfig& queue_config,
                                 const std::vector<WorkloadPtr>& workloads) {
-  QuotaTree tree(queue_config);
-  for (const WorkloadPtr& workload : workloads) {
-    if (workload->Reserved() && workload->active) tree.Add(*workload);
-  }
+  const QuotaTree tree(queue_config, workloads);
   api::ByName<Standing> standings;
   AddAmounts(queue_config, tree, standings);
   for (const WorkloadPtr& workload : workloads) {

@@ -50,13 +50,13 @@ api::Workload Unreserved(api::Workload workload, api::Time now) {
     pod_set.assignment.reset();
     pod_set.reclaimable = 0;
   }
-  workload.Set("QuotaReserved", false, "Pending", evicted.message, now);
+  workload.Set("QuotaReserved", false, "Pending", evicted.message.str(), now);
   workload.Set("Admitted", false, "NoReservation", "The workload has no reservation", now);
   workload.Set("PodsReady", false, "WaitForStart", "The workload is not admitted", now);
   // Kueue turns Requeued true again only for reasons that it knows.
   workload.Set("Requeued", evicted.reason == "Preempted" || evicted.reason == "NodeFailures",
                evicted.reason.starts_with("Deactivated") ? "Deactivated" : evicted.reason,
-               evicted.message, now);
+               evicted.message.str(), now);
   return workload;
 }
 

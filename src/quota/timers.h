@@ -28,6 +28,7 @@ enum class Timer : std::uint8_t {
   kNoYield,
   kOverdrawn,
   kOwnerless,
+  kRequestUnseen,
   kResizeDeferred,
   kResuming,
   kSliceHandover,

@@ -75,7 +75,7 @@ std::optional<Effects> ClearFinishedBases(const AttemptContext& context) {
         old->Annotation(names::kPlanHashAnnotation) == PlanHash(*context.snapshot.plan);
     if (!effects) effects.emplace();
     *effects += would_fail_again ? Explain({.reason = "FailedToStart",
-                                            .message = old->Find("Finished")->message,
+                                            .message = old->Find("Finished")->message.str(),
                                             .warning = true})
                                  : Retire(old);
   }
@@ -133,7 +133,7 @@ Effects SayWhy(const AttemptContext& context, const api::Workload& base) {
   if (!base.active) {
     const api::Condition* evicted = base.Find("Evicted");
     return Waiting(fmt::format("Workload {} is deactivated ({}); set its spec.active to true", name,
-                               evicted == nullptr ? "by a user" : evicted->message));
+                               evicted == nullptr ? "by a user" : evicted->message.str()));
   }
   if (base.Usable()) return {};  // The operator is about to create the driver.
   if (IsHandingOver(context)) return {};
@@ -165,7 +165,7 @@ Effects SayWhy(const AttemptContext& context, const api::Workload& base) {
   }
   return Waiting(fmt::format("Workload {} waits in queue {} for {}{}{}", name, base.queue,
                              api::ToString(base.Total()), reserved == nullptr ? "" : ": ",
-                             reserved == nullptr ? "" : reserved->message));
+                             reserved == nullptr ? "" : reserved->message.str()));
 }
 
 Effects KeepBase(const AttemptContext& context) {

@@ -102,13 +102,20 @@ def test_a_blanked_bundle_and_a_dropped_token_are_repaired(ns, api, product):
 
     def undo(client):
         del client["caBundle"]
-        client["url"] = re.sub(f"/[a-z-]+/{data['token']}", "", client["url"])
+        client["url"] = re.sub(f"/[a-z-]+/({data['token']}|{data['fail-open-token']})", "", client["url"])
 
     edit_hooks(api, undo)
     wait_equal(lambda: bundles(api), {data["ca.crt"]})
-    assert [hook["name"] for hook in hooks(api) if data["token"] in hook["clientConfig"]["url"]] == [
-        f"{hook}.admission.spark-kueue" for hook in ("conf", "placement", "resize")
-    ]
+    # The API server shows the address of a hook that fails closed, so that token must open nothing else.
+    users = {
+        key: [
+            (hook["name"].partition(".")[0], hook["failurePolicy"])
+            for hook in hooks(api)
+            if data[key] in hook["clientConfig"]["url"]
+        ]
+        for key in ("token", "fail-open-token")
+    }
+    assert users == {"token": [("resize", "Fail")], "fail-open-token": [("conf", "Ignore"), ("placement", "Ignore")]}
     assert secret_data(api) == data
     wait_admitting(ns)
 

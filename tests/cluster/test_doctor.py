@@ -3,12 +3,13 @@
 import contextlib
 import http.server
 import json
+import os
 import ssl
 import threading
 
 import pytest
 import yaml
-from admin_tools import json_lines, spark_kueue
+from admin_tools import json_lines, run, spark_kueue
 from harness import application, crds, elastic, wait_equal, wait_for
 from harness.kueue import UNSEEN_BY_KUEUE
 from harness.objects import merged
@@ -132,8 +133,24 @@ def test_old_releases_and_a_kueue_that_is_not_set_up(ns, deploy):
     deploy("spark-kubernetes-operator", "apache/spark-kubernetes-operator:0.6.0")
     expect(ns, "kueue", "v0.16.2", "0.17")
     expect(ns, "operator", "0.6.0", "1.0")
-    expect(ns, "external-frameworks", FRAMEWORKS[1])
     expect(ns, "kueue-rbac", "kueue.serviceAccount=renamed")
+
+
+@pytest.mark.parametrize("listed", [None, ["Bob's.v1.example.com"]])
+def test_kueue_must_know_clusters_only_beside_a_default_queue_and_the_printed_command_tells_it(ns, deploy, listed):
+    def finding():
+        return next(each for each in doctor(ns) if each["check"] == "external-frameworks")
+
+    deploy("kueue", "kueue:v0.17.0", listed)
+    ns.queue()
+    assert finding()["result"] == "ok"
+    ns.queue("default")
+    assert finding()["result"] == "failed"
+    run("bash", "-c", finding()["fix"].split("`")[1], env={**os.environ, "KUBECONFIG": str(ns.cluster.kubeconfig)})
+    assert finding()["result"] == "ok"
+    config = yaml.safe_load(ns.api.get("ConfigMap", "kueue", "kueue-system")["data"]["controller_manager_config.yaml"])
+    assert config == {"integrations": {"externalFrameworks": [*(listed or []), FRAMEWORKS[1]]}}
+    assert "restartedAt" in str(ns.api.get("Deployment", "kueue", "kueue-system")["spec"]["template"])
 
 
 def test_a_missing_right_of_ours(ns, api, undo):

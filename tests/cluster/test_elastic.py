@@ -635,3 +635,29 @@ def test_beside_the_operators_own_workload_each_pod_is_charged_once(ns):
     queue.wait_usage(3)
     job.finish()
     queue.wait_usage(0)
+
+
+def test_a_growing_job_asks_ahead_and_ends_with_few_increments_and_exact_quota(ns, hand):
+    ns.settings(linger="2s")
+    queue = ns.queue(cpu=200)
+    job = ns.submit(elastic("etl"))
+    driver = hand.run(hand.create_driver(job))
+    for _ in range(40):
+        hand.wait_released(hand.create_executor(driver))
+    queue.wait_usage(41)
+    assert len({name(workload) for workload in ns.history("Workload")}) <= 20
+    assert len(job.increments()) <= 8
+
+
+def test_room_that_was_asked_for_ahead_keeps_no_job_waiting(ns, hand):
+    ns.settings(linger="1h")
+    queue = ns.queue(cpu=20)
+    job = ns.submit(elastic("etl"))
+    driver = hand.run(hand.create_driver(job))
+    for _ in range(6):
+        hand.wait_released(hand.create_executor(driver))
+    queue.wait_usage(11)
+
+    hand.wait_released(hand.create_driver(ns.submit(application("new", 12))))
+    assert job.held() == 7
+    assert len(job.released()) == 6

@@ -21,6 +21,15 @@ def test_executors_are_created_gated_even_when_their_quota_is_there(ns, hand):
     assert gates(hand.wait_released(executor)) == []
 
 
+def test_a_new_pod_takes_one_review(ns, hand, product):
+    """Kueue's webhook finds nothing to add, so the API server does not call ours again."""
+    ns.queue()
+    driver = hand.run(hand.create_driver(ns.submit(application("etl", 2))))
+    before = product.metric("reviews_total", route="/mutate-pod")
+    hand.create_executor(driver)
+    assert product.metric("reviews_total", route="/mutate-pod") == before + 1
+
+
 def test_other_gates_are_kept(ns, hand):
     ns.queue()
     job = ns.submit(application("etl", 1))

@@ -204,7 +204,7 @@ def test_no_token_key_or_secret_reaches_a_log_an_event_a_metric_or_an_error(ns, 
 
     told = refusal + product.process.log() + json.dumps(ns.list("Event")) + product.get("/metrics")[1]
     keys = [data[key].splitlines()[1] for key in ("ca.key", "tls.key")]
-    for secret in ("hunter2", data["token"], product.token_file.read_text(), *keys):
+    for secret in ("hunter2", data["token"], data["fail-open-token"], product.token_file.read_text(), *keys):
         assert secret not in told
     assert all({"time", "level", "message"} <= json.loads(line).keys() for line in product.process.log().splitlines())
 

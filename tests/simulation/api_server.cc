@@ -40,14 +40,15 @@ struct ApiServer::Applier {
   }
   void operator()(const quota::ReleasePod& release) const {
     const std::string name(api::Lookup(release.update.annotations, names::kWorkloadAnnotation));
-    if (const auto workload = server.workloads.Get(name))
-      server.released_on[release.pod->meta.uid] = FlavorOf(*workload);
-    server.pods.Update(*release.pod, [&release](api::Pod& pod) {
+    const std::string pool(api::Lookup(release.update.labels, names::kPoolLabel));
+    if (const auto workload = server.workloads.Get(name); workload && workload->Reserved())
+      server.flavor_of_pool[pool] = FlavorOf(*workload);
+    server.pods.Update(*release.pod, [&](api::Pod& pod) {
       api::PodShape shape = pod.sized->shape;
       shape.node_selector.insert(release.update.node_selector.begin(),
                                  release.update.node_selector.end());
       pod.sized = api::Share(std::move(shape));
-      pod.pool = api::Lookup(release.update.labels, names::kPoolLabel);
+      pod.pool = pool;
       pod.unplaced = pod.unplaced || release.update.labels.contains(names::kUnplacedLabel);
       pod.gated = nullptr;
     });
@@ -55,7 +56,7 @@ struct ApiServer::Applier {
   void operator()(const quota::DeletePod& remove) const { server.Delete(*remove.pod); }
   void operator()(const quota::AnnotateWorkload& annotate) const {
     server.workloads.Update(*annotate.workload, [&annotate](api::Workload& workload) {
-      workload.annotations[annotate.key] = annotate.value;
+      workload.annotations.Edit()[annotate.key] = annotate.value;
     });
   }
   void operator()(const quota::LabelPod& label) const {
@@ -161,7 +162,7 @@ int HeldBy(const api::Workload& workload) {
 
 std::string FlavorOf(const api::Workload& workload) {
   const auto& assignment = workload.pod_sets.front().assignment;
-  return assignment ? assignment->flavors.at(api::kCpu) : "";
+  return assignment ? assignment->flavors.map().at(api::kCpu) : "";
 }
 
 void ApplyEdit(const quota::EditJob& edit, api::Job& job) {

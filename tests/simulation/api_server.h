@@ -83,7 +83,7 @@ class ApiServer {
   Collection<api::Pod> pods{version};
   Collection<api::Workload> workloads{version};
 
-  api::StringMap released_on;           // The flavor, by the pod's uid.
+  api::StringMap flavor_of_pool;        // As seen from the Workloads that pods were released on.
   std::set<std::string> on_lost_nodes;  // The uids of pods that no kubelet will remove.
 
   // False for a conflict: the object has changed since the decision.

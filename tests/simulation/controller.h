@@ -36,6 +36,7 @@ class Controller {
   }
   [[nodiscard]] std::optional<api::Time> NextWake() const;
   [[nodiscard]] std::vector<quota::WorkloadPtr> CachedWorkloads() const;
+  [[nodiscard]] const api::Settings& settings() const { return common_.settings; }
   [[nodiscard]] bool holds_growth() const { return !starved_->empty(); }
 
  private:

@@ -103,7 +103,7 @@ class History {
   api::Settings MakeSettings() {
     return {// Under Any, two jobs that grow by slices can evict each other for ever.
             .grow_by_slices = !sharing_ && kueue_.queue().reclaim != "Any" && dice_.OneIn(5),
-            .increment_size = dice_.Between(1, 4),
+            .increment_size = {.usual = dice_.Between(1, 4)},
             .allow_other_flavors = dice_.OneIn(4),
             .resize_before_executors = !dice_.OneIn(3)};
   }
@@ -328,6 +328,7 @@ class History {
   void Check() {
     if (server_.version == std::exchange(checked_version_, server_.version)) return;
     NoteEvictions(server_, excuses_);
+    if (kueue_.queue().reclaim != "Any") Note(CheckPreemptors(server_, controller_.settings()));
     for (const SparkJob& job : jobs_) Note(CheckQuota(server_, kueue_, job, Excused(job)));
     if (keeps_log_) LogChanges();
   }

@@ -91,7 +91,7 @@ void Reserve(api::Workload& workload, const std::string& flavor, api::Time now, 
   workload.cluster_queue = workload.queue.empty() ? kQueue : workload.queue;
   for (api::PodSet& pod_set : workload.pod_sets) {
     pod_set.assignment = {.count = std::min(pod_set.count, count),
-                          .flavors = {{api::kCpu, flavor}, {api::kMemory, flavor}}};
+                          .flavors = api::StringMap{{api::kCpu, flavor}, {api::kMemory, flavor}}};
   }
   workload.Set("QuotaReserved", true, "QuotaReserved", "", now);
   if (workload.Is("Evicted")) workload.Set("Evicted", false, "QuotaReserved", "", now);

@@ -9,6 +9,7 @@
 #include "jobs/apache_cluster/integration.h"
 #include "quota/attempt.h"
 #include "quota/plan/queue_fit.h"
+#include "quota/resize.h"
 
 namespace sim {
 namespace {
@@ -93,6 +94,15 @@ Broken CheckQuota(const ApiServer& server, const Kueue& kueue, const SparkJob& j
   return fmt::format("over quota: {} uses {} CPUs and holds {}", job.key().name, used, held);
 }
 
+Broken CheckPreemptors(const ApiServer& server, const api::Settings& settings) {
+  for (const auto& [name, workload] : server.workloads.stored()) {
+    if (workload->awaits_victims && workload->IsIncrement() && !quota::IsForResize(*workload) &&
+        workload->pod_sets.front().count > settings.increment_size.usual)
+      return fmt::format("harm: {} preempts for room that it asked for ahead of need", name);
+  }
+  return std::nullopt;
+}
+
 Broken CheckWrite(const ApiServer& server, const SparkJob& job, const Excuses& excuses,
                   const quota::Change& change) {
   const quota::PodPtr pod = server.pods.Get(quota::Target(change).name);
@@ -171,7 +181,7 @@ Broken CheckAtRest(const ApiServer& server, const Kueue& kueue, Controller& cont
   // A running pod cannot move into the spare room of a base on another flavor.
   int elsewhere = 0;
   for (const quota::PodPtr& pod : job.Pods()) {
-    const bool on_base = api::Lookup(server.released_on, pod->meta.uid) == FlavorOf(*base);
+    const bool on_base = api::Lookup(server.flavor_of_pool, pod->pool.str()) == FlavorOf(*base);
     if (server.Counts(*pod) && !on_base && kueue.queue().flavors.size() > 1)
       elsewhere += Cpus(pod->Charge());
   }

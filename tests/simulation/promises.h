@@ -26,6 +26,8 @@ void NoteEvictions(const ApiServer& server, std::map<std::string, Excuses>& excu
 
 Broken CheckQuota(const ApiServer& server, const Kueue& kueue, const SparkJob& job,
                   const Excuses& excuses);
+// Holds unless a queue reclaims from any borrower, whatever its priority.
+Broken CheckPreemptors(const ApiServer& server, const api::Settings& settings);
 // Just before the write lands.
 Broken CheckWrite(const ApiServer& server, const SparkJob& job, const Excuses& excuses,
                   const quota::Change& change);

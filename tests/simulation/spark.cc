@@ -23,12 +23,12 @@ void SparkJob::Submit(bool high_priority) {
                .kind = key_.kind,
                .queue = queue,
                .marked = true};
-  if (high_priority) job.labels[names::kPriorityClassLabel] = "high";
+  if (high_priority) job.labels.Edit()[names::kPriorityClassLabel] = "high";
   succeeded_ = false;
   if (!key_.kind->HasDriver()) {
-    job.labels[names::kSessionQueueLabel] = queue;
-    job.labels[names::kMinExecutorsLabel] = std::to_string(plan_->executors.count);
-    session_labels_ = std::make_shared<const api::StringMap>(std::move(job.labels));
+    job.labels.Edit()[names::kSessionQueueLabel] = queue;
+    job.labels.Edit()[names::kMinExecutorsLabel] = std::to_string(plan_->executors.count);
+    session_labels_ = std::make_shared<const api::StringMap>(std::exchange(job.labels, {}));
     session_runs_ = true;
     return;
   }
@@ -49,7 +49,7 @@ void SparkJob::SetPriority(const std::string& name) {
   const quota::JobPtr job = server_.jobs.Get(key_.name);
   if (job)
     server_.jobs.Update(
-        *job, [&name](api::Job& each) { each.labels[names::kPriorityClassLabel] = name; });
+        *job, [&name](api::Job& each) { each.labels.Edit()[names::kPriorityClassLabel] = name; });
 }
 
 std::vector<quota::PodPtr> SparkJob::Pods() const {

@@ -31,6 +31,8 @@ class MeasuredRoute {
     return path.substr(1);
   }
 
+  [[nodiscard]] std::string_view token_key() const { return route_.token_key; }
+
   [[nodiscard]] HttpResponse Answer(std::string body, bool trusted, bool synced) const {
     const auto start = Clock::now();
     HttpReply reply{.status = 503, .body = "The caches are not filled yet."};
@@ -95,7 +97,8 @@ HttpHandler ReviewHandler(Reviews reviews, HttpHandler fallback) {
       const auto token = route.Match(path);
       if (!token) continue;
       if (method != "POST") return {.status = 405, .body = "POST an AdmissionReview.\n"};
-      return route.Answer(std::move(body), !token->empty() && reviews.is_token(*token),
+      return route.Answer(std::move(body),
+                          !token->empty() && reviews.is_token(route.token_key(), *token),
                           reviews.synced());
     }
     return fallback(method, path, std::move(body));

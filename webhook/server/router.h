@@ -16,7 +16,7 @@ HttpHandler ProbeHandler(std::function<std::string()> why_not_ready);
 
 struct Reviews {
   std::vector<Route> routes;
-  std::function<bool(std::string_view)> is_token;
+  std::function<bool(std::string_view key, std::string_view text)> is_token;
   // Until it is true, reviews get a 503: a hook could only guess.
   std::function<bool()> synced;
 };

@@ -73,7 +73,8 @@ certs::Keeper::Options KeeperOptions(const ServeOptions& options,
       .ns = options.ns, .names = {host, host + ".cluster.local"}, .directory = options.cert_dir};
   keeper.names.insert(options.extra_names.begin(), options.extra_names.end());
   for (const webhook::Route& route : routes) {
-    if (!route.token_hook.empty()) keeper.token_routes[route.token_hook] = route.path;
+    if (!route.token_hook.empty())
+      keeper.token_routes[route.token_hook] = {route.path, route.token_key};
   }
   return keeper;
 }
@@ -123,7 +124,7 @@ std::expected<void, std::string> RunReplica(const ServeOptions& options, kube::C
                   .tls = *tls,
                   .handler = webhook::ReviewHandler(
                       {.routes = std::move(routes),
-                       .is_token = [&](std::string_view text) { return keeper->IsToken(text); },
+                       .is_token = std::bind_front(&certs::Keeper::IsToken, &*keeper),
                        .synced = [&] { return service.Synced(); }},
                       webhook::ProbeHandler([&] { return readiness.WhyNot(); })),
                   .limits = limits});

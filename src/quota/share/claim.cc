@@ -14,7 +14,8 @@ using api::Role;
 // The cap on drivers is no measure of a job's size.
 void AddToBase(const QuotaTree& tree, const api::Workload& workload, Claim& claim) {
   for (api::PodSet pod_set : workload.pod_sets) {
-    if (pod_set.assignment) pod_set.assignment->flavors.erase(names::kDriversResource);
+    if (pod_set.assignment && pod_set.assignment->flavors.contains(names::kDriversResource))
+      pod_set.assignment->flavors.Edit().erase(names::kDriversResource);
     for (const auto& [column, amount] : tree.LoadOf(pod_set))
       claim.base[column] += amount * pod_set.Held();
   }
@@ -71,10 +72,8 @@ std::optional<Claim> ClaimOf(const api::QueueConfig& queue_config, const QuotaTr
 
 }  // namespace
 
-std::map<QuotaTree::Node, std::vector<Claim>> FindClaims(const api::QueueConfig& queue_config,
-                                                         const QuotaTree& tree,
-                                                         const std::vector<WorkloadPtr>& workloads,
-                                                         const Demands& demands) {
+Claims FindClaims(const api::QueueConfig& queue_config, const QuotaTree& tree,
+                  const std::vector<WorkloadPtr>& workloads, const Demands& demands) {
   std::map<api::JobKey, std::vector<WorkloadPtr>> by_job;
   std::set<api::JobKey> preempting;
   for (const WorkloadPtr& workload : workloads) {
@@ -87,7 +86,7 @@ std::map<QuotaTree::Node, std::vector<Claim>> FindClaims(const api::QueueConfig&
       continue;
     by_job[workload->job].push_back(workload);
   }
-  std::map<QuotaTree::Node, std::vector<Claim>> claims;
+  Claims claims;
   for (auto& [job, own] : by_job) {
     if (auto claim = ClaimOf(queue_config, tree, std::move(own), demands.at(job))) {
       claim->preempting = preempting.contains(job);

@@ -27,10 +27,11 @@ struct Claim {
   bool preempting = false;  // Kueue is making room for one of its requests.
 };
 
-// For each running job that grows by increments, by the root of its cohort.
-std::map<QuotaTree::Node, std::vector<Claim>> FindClaims(const api::QueueConfig& queue_config,
-                                                         const QuotaTree& tree,
-                                                         const std::vector<WorkloadPtr>& workloads,
-                                                         const Demands& demands);
+// By the root of their cohort.
+using Claims = std::map<QuotaTree::Node, std::vector<Claim>>;
+
+// For each running job that grows by increments.
+Claims FindClaims(const api::QueueConfig& queue_config, const QuotaTree& tree,
+                  const std::vector<WorkloadPtr>& workloads, const Demands& demands);
 
 }  // namespace quota

@@ -42,6 +42,14 @@ QuotaTree::QuotaTree(const api::QueueConfig& queue_config) {
   for (Node node = nodes_.size(); node-- > 0;) SumQuota(node);
 }
 
+QuotaTree::QuotaTree(const api::QueueConfig& queue_config,
+                     const std::vector<WorkloadPtr>& workloads)
+    : QuotaTree(queue_config) {
+  for (const WorkloadPtr& workload : workloads) {
+    if (workload->Reserved() && workload->active) Add(*workload);
+  }
+}
+
 QuotaTree::Node QuotaTree::AddCohort(const api::QueueConfig& queue_config, const std::string& name,
                                      std::map<std::string, Node>& cohorts) {
   constexpr Node kBeingAdded = SIZE_MAX;
@@ -129,6 +137,17 @@ double QuotaTree::Available(Node node, Column column) const {
   if (!entry.parent) return unused;
   const double own = std::max(0.0, entry.kept[column] - entry.usage[column]);
   return std::min(own + Available(*entry.parent, column), unused + entry.borrowing_limit[column]);
+}
+
+api::ByName<api::Resources> QuotaTree::Available(Node queue) const {
+  api::ByName<api::Resources> available;
+  for (const auto& [flavor, nominal] : Policy(queue).nominal) {
+    for (const auto& [resource, amount] : nominal) {
+      const double left = Available(queue, columns_.at({flavor, resource}));
+      available[flavor].Set(resource, static_cast<std::int64_t>(std::clamp(left, -9e18, 9e18)));
+    }
+  }
+  return available;
 }
 
 bool QuotaTree::Fits(Node queue, const Load& load, double count) const {

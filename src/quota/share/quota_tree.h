@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "api/queue_config.h"
+#include "quota/actions.h"
 
 namespace quota {
 
@@ -23,6 +24,8 @@ class QuotaTree {
 
   // It must not outlive `queue_config`. Nothing is in use at first.
   explicit QuotaTree(const api::QueueConfig& queue_config);
+  // With what these Workloads hold.
+  QuotaTree(const api::QueueConfig& queue_config, const std::vector<WorkloadPtr>& workloads);
 
   [[nodiscard]] std::optional<Node> Find(std::string_view cluster_queue) const;
   [[nodiscard]] const api::QueuePolicy& Policy(Node queue) const { return *nodes_[queue].policy; }
@@ -45,6 +48,8 @@ class QuotaTree {
   }
   // Below zero where quota was lowered under what is in use.
   [[nodiscard]] double Available(Node node, Column column) const;
+  // By flavor, for every resource that the queue covers.
+  [[nodiscard]] api::ByName<api::Resources> Available(Node queue) const;
   [[nodiscard]] bool Fits(Node queue, const Load& load, double count = 1) const;
 
   // The largest part of any resource, over all its flavors, that `amounts` by column are of the

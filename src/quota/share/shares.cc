@@ -5,6 +5,8 @@
 #include <ranges>
 
 #include "quota/share/allocation.h"
+#include "quota/share/free_room.h"
+#include "quota/share/truce.h"
 #include "quota/share/yields.h"
 
 namespace quota {
@@ -284,13 +286,14 @@ class Sharing {
       // job lacks its share. Then one pod at a time, until the next call shares out what has come
       // free.
       const bool gives_way = in_truce || Uses(claim, lacked);
-      share.beyond = standing.passed_over ? settings_.increment_size : gives_way ? 0 : 1;
+      share.beyond = standing.passed_over ? settings_.increment_size.usual : gives_way ? 0 : 1;
       share.asking_rank = rank::kBeyondShare;
     }
     for (const auto& [place, standing] : std::views::enumerate(line)) {
       if (standings_.size() == 1) break;
       JobShare& share = outcome_.shares.jobs[standing->claim->job];
-      const bool claims = standing->may_preempt && surplus_shown;
+      // Its own surplus, on another flavor, has a rank that the request would preempt too.
+      const bool claims = standing->may_preempt && surplus_shown && share.surplus.empty();
       // Kueue may preempt for the whole of a request or not at all.
       if (claims) share.limit = std::min(*share.limit, standing->reachable);
       share.asking_rank =
@@ -339,9 +342,11 @@ std::set<api::JobKey> AffectedJobs(const Shares& before, const Shares& after,
         jobs.insert(yield.job);
     }
   }
-  if (before.contended_queues == after.contended_queues) return jobs;
+  const bool contention_changed = before.contended_queues != after.contended_queues;
+  const bool room_changed = before.unwanted != after.unwanted;
   for (const auto& [job, demand] : demands) {
-    if (!demand.waiting.empty()) jobs.insert(job);
+    if ((contention_changed && !demand.waiting.empty()) || (room_changed && demand.asked_ahead))
+      jobs.insert(job);
   }
   return jobs;
 }
@@ -349,10 +354,7 @@ std::set<api::JobKey> AffectedJobs(const Shares& before, const Shares& after,
 SharingOutcome Share(const api::QueueConfig& queue_config, const api::Settings& settings,
                      const std::vector<WorkloadPtr>& workloads, const Demands& demands,
                      const Waiters& waiters, api::Time now) {
-  QuotaTree tree(queue_config);
-  for (const WorkloadPtr& workload : workloads) {
-    if (workload->Reserved() && workload->active) tree.Add(*workload);
-  }
+  const QuotaTree tree(queue_config, workloads);
   SharingOutcome outcome;
   std::vector<Holding> holdings;
   std::set<QuotaTree::Node> contended;
@@ -360,7 +362,11 @@ SharingOutcome Share(const api::QueueConfig& queue_config, const api::Settings& 
   outcome.wake = truce.wake;
   QuotaTree ahead = tree;
   for (const auto& [queue, load] : truce.coming) ahead.Add(queue, load);
-  for (auto& [root, claims] : FindClaims(queue_config, tree, workloads, demands)) {
+  Claims all = FindClaims(queue_config, tree, workloads, demands);
+  outcome.shares.unwanted = FindUnwanted(queue_config, tree, workloads, all);
+  for (const Claim* claim : FindInTheWay(queue_config, tree, workloads, all))
+    outcome.shares.jobs[claim->job].in_the_way = true;
+  for (auto& [root, claims] : all) {
     for (Holding& holding :
          Sharing(ahead, settings, waiters, truce, now, outcome).Run(std::move(claims))) {
       if (holding.surplus > 0 || holding.increment->priority.value < PriorityAt(0, settings) ||

@@ -45,6 +45,7 @@ struct Demand {
   std::int32_t priority = 0;
   std::int64_t held = 0;  // The executors that its increments held when it reported.
   std::vector<Pods> waiting;
+  bool asked_ahead = false;  // Lately, for more than it needed.
 
   bool operator==(const Demand&) const = default;
 };
@@ -58,6 +59,7 @@ struct JobShare {
   std::int32_t asking_rank = 0;
   std::int64_t beyond = 0;  // How many more it may ask for at a time, at the lowest rank.
   bool above = false;  // Room that its executors leave must go back, and not to their replacements.
+  bool in_the_way = false;  // Whatever it asked for now, a preemptor would take from it again.
 
   bool operator==(const JobShare&) const = default;
 };
@@ -82,6 +84,8 @@ struct Shares {
   std::set<std::string>
       contended_queues;  // A job that is not listed yet must ask at the lowest rank there.
   std::map<std::string, Yield> yields;  // By the Workload's uid.
+  // By ClusterQueue and flavor: the free quota that nothing waits for. Below zero where too little.
+  api::ByName<api::ByName<api::Resources>> unwanted;
 
   bool operator==(const Shares&) const = default;
 };

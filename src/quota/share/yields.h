@@ -3,10 +3,7 @@
 #pragma once
 
 #include <map>
-#include <optional>
-#include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "quota/share/claim.h"
@@ -26,19 +23,6 @@ inline constexpr char kQuotaKept[] = "QuotaKept";
 
 // Whether a part of it can stay admitted after an eviction.
 bool CanBeKept(const api::Workload& workload);
-
-// Under Any, executors evict another queue's base that borrows. If a job of their own queue waits
-// that can start only by borrowing, it takes that room from them, and the other queue's executors
-// evict it in turn, without end. So there they leave bases alone.
-struct Truce {
-  std::set<QuotaTree::Node> queues;
-  // What the bases that Kueue is about to admit in their cohorts will take, by queue. A request for
-  // that room would still be pending then, and evict them.
-  std::vector<std::pair<QuotaTree::Node, QuotaTree::Load>> coming;
-  std::optional<api::Time> wake;
-};
-Truce FindTruce(const api::QueueConfig& queue_config, const std::vector<WorkloadPtr>& workloads,
-                api::Time now);
 
 std::map<std::string, Yield> FindYields(const api::QueueConfig& queue_config, const QuotaTree& tree,
                                         const std::vector<WorkloadPtr>& workloads,

@@ -12,19 +12,22 @@ from .mirror import Mirrors
 from .pki import write_keys
 from .process import Process, free_port, kill_all
 from .product import Product
-from .stand_ins import StandIns
+from .stand_ins import EVERY_STAND_IN, StandIns
 
 _PORTS = ("etcd", "etcd-peer", "api", "kueue-webhook", "kueue-probe", "webhook", "probe")
 
 
 class Cluster:
+    PLANE = ControlPlane
+    STAND_INS = EVERY_STAND_IN
+
     def __init__(self, directory, detached=False):
         """Attaches to the cluster in `directory`. See `create` for a new one."""
         self.directory = directory
         self.kubeconfig = directory / "kubeconfig"
         self.ports = json.loads((directory / "ports.json").read_text())
         self._detached = detached
-        self.control_plane = ControlPlane(self)
+        self.control_plane = self.PLANE(self)
         self.api = self.control_plane.api
         self.kueue = kueue.Kueue(self)
         self.product = Product(self)
@@ -44,7 +47,7 @@ class Cluster:
         shutil.rmtree(directory)
         directory.mkdir()
         (directory / "ports.json").write_text(json.dumps({name: free_port() for name in _PORTS}))
-        write_keys(directory / "keys", [kueue.SERVICE, kubeflow.SERVICE])
+        write_keys(directory / "keys", [kueue.SERVICE, kubeflow.SERVICE], cls.PLANE.ADDRESSES)
         (directory / "keys/tokens.csv").write_text(f"{secrets.token_hex(16)},admin,admin,system:masters\n")
         cluster = cls(directory, detached)
         try:
@@ -76,7 +79,7 @@ class Cluster:
     def watch(self, audit=True):
         """Starts the stand-ins, and the auditor's recording, in this process."""
         self.history = History(self.mirrors) if audit else None
-        self.stand_ins = StandIns(self.api, self.mirrors, self.directory / "stand-ins.log")
+        self.stand_ins = StandIns(self.api, self.mirrors, self.directory / "stand-ins.log", self.STAND_INS)
         self.mirrors.start()
         self.stand_ins.start()
         return self

@@ -9,10 +9,20 @@ from .waiting import wait_for
 
 # Trades memory for CPU, which is what the tests run short of.
 GO_ENV = {"GOGC": "300"}
-CONTROLLERS = ("garbage-collector", "statefulset", "namespace", "clusterrole-aggregation")
 
 
 class ControlPlane:
+    CONTROLLERS = ("garbage-collector", "statefulset", "namespace", "clusterrole-aggregation")
+    CONTROLLER_FLAGS = ()
+    ADDRESSES = ("127.0.0.1",)
+    API_FLAGS = (
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        "--endpoint-reconciler-type=none",
+        # Both wait for controllers that do not run here.
+        "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+    )
+
     def __init__(self, cluster):
         self._cluster = cluster
         self._ports = cluster.ports
@@ -65,10 +75,8 @@ class ControlPlane:
             [
                 "kube-apiserver",
                 f"--etcd-servers={self.etcd_url}",
-                "--bind-address=127.0.0.1",
-                "--advertise-address=127.0.0.1",
+                *self.API_FLAGS,
                 f"--secure-port={self._ports['api']}",
-                "--endpoint-reconciler-type=none",
                 f"--tls-cert-file={self.keys / 'tls.crt'}",
                 f"--tls-private-key-file={self.keys / 'tls.key'}",
                 f"--token-auth-file={self.keys / 'tokens.csv'}",
@@ -77,8 +85,6 @@ class ControlPlane:
                 f"--service-account-signing-key-file={self.keys / 'sa.key'}",
                 "--service-account-issuer=https://kubernetes.default.svc",
                 "--service-cluster-ip-range=10.96.0.0/16",
-                # Both wait for controllers that do not run here.
-                "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
                 # Spark's watches fail on this etcd with it on.
                 "--feature-gates=WatchList=false",
                 "--enable-priority-and-fairness=false",
@@ -99,11 +105,12 @@ class ControlPlane:
             [
                 "kube-controller-manager",
                 f"--kubeconfig={self._cluster.kubeconfig}",
-                "--controllers=" + ",".join(f"{name}-controller" for name in CONTROLLERS),
+                "--controllers=" + ",".join(f"{name}-controller" for name in self.CONTROLLERS),
                 "--leader-elect=false",
                 "--secure-port=0",
                 "--kube-api-qps=500",
                 "--kube-api-burst=1000",
+                *self.CONTROLLER_FLAGS,
             ],
             GO_ENV,
         )

@@ -94,10 +94,7 @@ class Kueue:
             "leaderElection": {"leaderElect": False},
             "controller": {"groupKindConcurrency": concurrency},
             "clientConnection": {"qps": 2000, "burst": 2000},
-            "integrations": {
-                "frameworks": ["batch/job", "pod", "statefulset"],
-                "externalFrameworks": [f"{kind}.v1.spark.apache.org" for kind in crds.NAMES],
-            },
+            "integrations": {"frameworks": ["batch/job", "pod", "statefulset"]},
             "featureGates": {"VisibilityOnDemand": False, "MultiKueue": False, "ElasticJobsViaWorkloadSlices": True},
         }
 

@@ -35,12 +35,13 @@ def _pem(key):
     return key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
 
 
-def write_keys(directory, dns_names=()):
-    """Writes an authority (ca.*), a loopback serving pair (tls.*) and a token signing key (sa.key)."""
+def write_keys(directory, dns_names=(), addresses=("127.0.0.1",)):
+    """Writes an authority (ca.*), a serving pair (tls.*) and a token signing key (sa.key)."""
     # Kueue's certificate rotator keeps only an RSA authority that is named kueue-ca.
     ca_key = rsa.generate_private_key(65537, 2048)
     key = rsa.generate_private_key(65537, 2048)
-    names = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), *map(x509.DNSName, ("localhost", *dns_names))]
+    names = [x509.IPAddress(ipaddress.ip_address(address)) for address in addresses]
+    names += map(x509.DNSName, ("localhost", *dns_names))
     authority = "spark-kueue test authority"
     files = {
         "ca.crt": _certificate(authority, ca_key, authority, ca_key, [x509.DNSName("kueue-ca")]),

@@ -51,13 +51,14 @@ TEST(GatePod, GatesItAndStripsForgedMarks) {
     "annotations":{"spark-kueue/resize-wish":"{}"},
     "ownerReferences":[{"apiVersion":"spark.apache.org/v1","kind":"SparkApplication","uid":"a"}]},
     "spec":{"schedulingGates":[{"name":"mine"}]}})")});
-  EXPECT_EQ(
-      result.object["spec"]["schedulingGates"],
-      json::parse(
-          R"([{"name":"mine"},{"name":"spark-kueue/quota"},{"name":"kueue.x-k8s.io/topology"}])"));
+  EXPECT_EQ(result.object["spec"]["schedulingGates"],
+            json::parse(
+                R"([{"name":"mine"},{"name":"spark-kueue/quota"},{"name":"kueue.x-k8s.io/topology"},
+              {"name":"kueue.x-k8s.io/admission"}])"));
   EXPECT_EQ(result.object["metadata"]["labels"], Pod()["metadata"]["labels"]);
   EXPECT_EQ(result.object["metadata"]["annotations"],
-            json({{names::kSuspendingParentAnnotation, "spark-kueue"}}));
+            json({{names::kSuspendingParentAnnotation, "spark-kueue"},
+                  {"kueue.x-k8s.io/role-hash", "spark"}}));
   EXPECT_EQ(result.object["metadata"]["ownerReferences"][0]["controller"], true);
 }
 

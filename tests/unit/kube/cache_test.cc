@@ -119,7 +119,7 @@ class CacheTest : public testing::Test {
 
 TEST_F(CacheTest, ShowsAListOnlyAfterItsLastPage) {
   EXPECT_THAT(Play({Page({Object("a", 1)}, "more")}), IsEmpty());
-  EXPECT_EQ(Asking(), "/api/v1/pods?labelSelector=a%20in%20%28b%29&limit=250&continue=more");
+  EXPECT_EQ(Asking(), "/api/v1/pods?labelSelector=a%20in%20%28b%29&limit=100&continue=more");
   EXPECT_FALSE(cache_.Synced());
   EXPECT_FALSE(cache_.Get("n", "a"));
 

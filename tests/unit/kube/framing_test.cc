@@ -77,11 +77,13 @@ TEST(Router, OnlyTheTokenMakesACallTrusted) {
     return HttpReply{.body = trusted ? "trusted" : "untrusted"};
   };
   bool synced = true;
-  const HttpHandler handler =
-      ReviewHandler({.routes = {{"/plain", tell}, {"/resize", tell, "resize"}},
-                     .is_token = [](auto text) { return text == "token"; },
-                     .synced = [&] { return synced; }},
-                    ProbeHandler([] { return "not yet"; }));
+  const HttpHandler handler = ReviewHandler(
+      {.routes = {{"/plain", tell},
+                  {"/resize", tell, "resize", "key"},
+                  {"/conf", tell, "conf", "other"}},
+       .is_token = [](auto key, auto text) { return key == "key" && text == "token"; },
+       .synced = [&] { return synced; }},
+      ProbeHandler([] { return "not yet"; }));
   const auto ask = [&](const std::string& start, const std::string& body = "") {
     RequestReader reader;
     reader.Feed(start + " HTTP/1.1\r\n\r\n");
@@ -90,7 +92,8 @@ TEST(Router, OnlyTheTokenMakesACallTrusted) {
     return std::to_string(response.status) + ' ' + response.body;
   };
   EXPECT_EQ(ask("POST /resize/token?timeout=10s"), "200 trusted");
-  for (const std::string path : {"/", "/resize", "/resize/", "/resize/toke", "/plain"}) {
+  for (const std::string path :
+       {"/", "/resize", "/resize/", "/resize/toke", "/conf/token", "/plain"}) {
     EXPECT_EQ(ask("POST " + path), "200 untrusted") << path;
   }
   EXPECT_THAT(ask("POST /plain/token"), testing::StartsWith("404"));

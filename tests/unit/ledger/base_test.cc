@@ -44,7 +44,7 @@ TEST(Base, AMissingClassOrQueueIsNamed) {
   scene.Reconcile();
   EXPECT_THAT(scene.outcome().report.why, HasSubstr("\"batch\""));
   scene.workloads.clear();
-  scene.job.labels[names::kPriorityClassLabel] = "urgent";
+  scene.job.labels.Edit()[names::kPriorityClassLabel] = "urgent";
   EXPECT_THAT(scene.Reconcile(), IsEmpty());
   EXPECT_THAT(scene.outcome().report.why, HasSubstr("\"urgent\""));
 }
@@ -70,7 +70,7 @@ TEST(Base, AConflictEndsIt) {
 
 TEST(Readiness, GoesThroughAllFourReasons) {
   Scene scene(Mode::kFixed, 1);
-  scene.workloads["base"].annotations[names::kReadyExecutorsAnnotation] = "1";
+  scene.workloads["base"].annotations.Edit()[names::kReadyExecutorsAnnotation] = "1";
   scene.workloads["base"].conditions.pop_back();
   scene.AddRunning();
   std::vector<std::string> reasons;
@@ -85,7 +85,7 @@ TEST(Readiness, GoesThroughAllFourReasons) {
 
 TEST(Readiness, NeverWaitsForMoreThanTheDriverAsksFor) {
   Scene scene(Mode::kFixed, 3);
-  scene.workloads["base"].annotations[names::kReadyExecutorsAnnotation] = "3";
+  scene.workloads["base"].annotations.Edit()[names::kReadyExecutorsAnnotation] = "3";
   scene.pods["driver"].asks_for = 1;
   scene.AddRunning();
   EXPECT_THAT(scene.Reconcile(), IsEmpty());
@@ -100,7 +100,7 @@ TEST(Readiness, IsLostWhileExecutorsWaitAndNoneIsOut) {
 
 TEST(Readiness, ADriverThatLacksNothingIsReadyAfterAMinuteAndStaysSo) {
   Scene scene(Mode::kFixed, 2);
-  scene.workloads["base"].annotations[names::kReadyExecutorsAnnotation] = "2";
+  scene.workloads["base"].annotations.Edit()[names::kReadyExecutorsAnnotation] = "2";
   scene.workloads["base"].Set("PodsReady", false, "WaitForStart", "", scene.now);
   EXPECT_THAT(scene.After(59s), IsEmpty());
   scene.AddRunning().ready = false;
@@ -110,7 +110,7 @@ TEST(Readiness, ADriverThatLacksNothingIsReadyAfterAMinuteAndStaysSo) {
   EXPECT_TRUE(scene.Written().Is("PodsReady"));
 
   Scene shrunk(Mode::kFixed, 2);
-  shrunk.workloads["base"].annotations[names::kReadyExecutorsAnnotation] = "2";
+  shrunk.workloads["base"].annotations.Edit()[names::kReadyExecutorsAnnotation] = "2";
   shrunk.AddRunning().phase = api::Phase::kSucceeded;
   EXPECT_THAT(shrunk.Reconcile(), IsEmpty());
 }
@@ -127,8 +127,9 @@ TEST(Base, LosesTheAdmissionGatesThatItsJobHasLostAndGainsNone) {
   for (const auto& each : cases) {
     SCOPED_TRACE(each.on_job);
     Scene scene = Pending();
-    scene.workloads["base"].annotations[names::kAdmissionGatedByAnnotation] = "a.io/one,b.io/two";
-    scene.job.annotations[names::kAdmissionGatedByAnnotation] = each.on_job;
+    scene.workloads["base"].annotations.Edit()[names::kAdmissionGatedByAnnotation] =
+        "a.io/one,b.io/two";
+    scene.job.annotations.Edit()[names::kAdmissionGatedByAnnotation] = each.on_job;
     ASSERT_EQ(scene.Reconcile().size(), each.written ? 1U : 0U);
     if (each.written) {
       EXPECT_EQ(scene.Written().Annotation(names::kAdmissionGatedByAnnotation), *each.written);

@@ -36,6 +36,37 @@ TEST(Growth, ThePendingIncrementFollowsDemand) {
   EXPECT_THAT(scene.Reconcile(), ElementsAre("delete 1"));
 }
 
+TEST(Growth, ARequestIsRaisedOnlyOnceKueueHasHadTimeToAdmitIt) {
+  Scene scene;
+  scene.AddRunning();
+  scene.AddGated();
+  scene.Reconcile();
+  scene.ApplyToWorkloads();
+  scene.AddGated();
+  EXPECT_THAT(scene.Reconcile(), IsEmpty());
+  EXPECT_THAT(scene.After(1s), ElementsAre("edit 1"));
+}
+
+TEST(Growth, ARequestNeverOutranksTheJobsOwnIncrements) {
+  Scene scene;
+  scene.shares.jobs[scene.job.Key()].holding_rank = 1;
+  scene.AddRunning();
+  scene.AddGated();
+  scene.Reconcile();
+  EXPECT_EQ(scene.Written().priority.value, quota::PriorityAt(1, scene.settings));
+}
+
+TEST(Growth, AnIncrementThatWasNeverAdmittedHidesNoOverdraft) {
+  Scene scene;
+  scene.AddRunning();
+  scene.AddRunning();
+  scene.AddAdmitted(1).Set("Admitted", false, "Checks", "", scene.now);
+  scene.workloads["1"].meta.terminating = true;
+  EXPECT_THAT(scene.Reconcile(), ElementsAre("unfinalize 1", "create 1x1"));
+  scene.After(1s);
+  EXPECT_EQ(scene.outcome().report.overdraft, 1);
+}
+
 TEST(Growth, EachShapeHasItsOwnRequest) {
   Scene scene;
   scene.AddRunning();
@@ -45,7 +76,7 @@ TEST(Growth, EachShapeHasItsOwnRequest) {
   EXPECT_THAT(scene.Reconcile(), ElementsAre("create 1x1", "create 2x4"));
 }
 
-TEST(Growth, SpareRoomGoesBackAfterTheLingerNewestFirst) {
+TEST(Growth, SpareRoomGoesBackAfterTheLingerSmallestFirst) {
   Scene scene;
   scene.AddAdmitted(4);
   scene.AddAdmitted(2);
@@ -165,7 +196,7 @@ TEST(Growth, APodThatCannotBeWrittenGoesLast) {
 
 TEST(Growth, AFewOldExecutorsAreReplacedToProveDemand) {
   Scene scene;
-  scene.workloads["base"].annotations[names::kWriteOffAnnotation] = "60";
+  scene.workloads["base"].annotations.Edit()[names::kWriteOffAnnotation] = "60";
   scene.AddRunning();
   for (int i = 0; i < 15; ++i) scene.AddGated();
   scene.Reconcile();
@@ -198,7 +229,7 @@ TEST(Growth, HeldBackItReturnsSpareRoomInsteadOfReusingIt) {
 
 TEST(Growth, ALongGatedExecutorIsReplacedOnceThereIsRoom) {
   Scene scene;
-  scene.workloads["base"].annotations[names::kWriteOffAnnotation] = "60";
+  scene.workloads["base"].annotations.Edit()[names::kWriteOffAnnotation] = "60";
   scene.AddRunning();
   scene.AddGated();
   EXPECT_THAT(scene.Reconcile(), ElementsAre("create 1x1"));
@@ -278,7 +309,7 @@ TEST(Growth, ADriverWithOnlyRoomForAResizeLeftShrinksBackIntoItsBase) {
   scene.AddAdmitted(1, 2).pod_sets.front().name = "driver";
   scene.Evict("1");
   api::Workload& for_resize = scene.AddAdmitted(1);
-  for_resize.annotations[names::kForPoolAnnotation] = driver.pool.str();
+  for_resize.annotations.Edit()[names::kForPoolAnnotation] = driver.pool.str();
   for_resize.pod_sets.front().name = "driver";
   for_resize.pod_sets.front().sized =
       api::Share({.containers = {{.name = "resize", .requests = {{api::kCpu, 1000}}}}});
@@ -287,7 +318,7 @@ TEST(Growth, ADriverWithOnlyRoomForAResizeLeftShrinksBackIntoItsBase) {
 
 TEST(Slices, GrowByASuccessorWithTheTotalAndShrinkInPlace) {
   Scene scene;
-  scene.workloads["base"].annotations.insert(
+  scene.workloads["base"].annotations.Edit().insert(
       {{names::kSliceNameAnnotation, "base"}, {names::kBaseExecutorsAnnotation, "1"}});
   scene.AddRunning();
   scene.AddGated();

@@ -1,4 +1,5 @@
 sources = files(
+  'ahead_test.cc',
   'base_test.cc',
   'growth_test.cc',
   'queue_policy_test.cc',

@@ -119,7 +119,7 @@ std::vector<std::string> Scene::Reconcile() {
                            .queue_config = std::make_shared<const api::QueueConfig>(queue_config),
                            .settings = settings,
                            .starved = std::make_shared<const quota::Starved>(starved),
-                           .shares = std::make_shared<const quota::Shares>(),
+                           .shares = std::make_shared<const quota::Shares>(shares),
                            .can_suspend = can_suspend,
                            .refused = refused,
                            .probed_executor = plan.executors.sized};

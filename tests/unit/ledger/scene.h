@@ -26,6 +26,7 @@ class Scene {
   quota::Plan plan;
   bool job_is_gone = false;
   quota::Starved starved;
+  quota::Shares shares;
   std::set<std::string> refused;
   bool can_suspend = false;
   std::map<std::string, api::Pod> pods;            // "driver", then "e1", "e2", ...

@@ -73,7 +73,39 @@ class Sharing : public testing::Test {
 TEST_F(Sharing, JobsThatAllFitAreLeftAlone) {
   AddJob("first", 10, 5);
   AddJob("second", 10, 5);
-  EXPECT_EQ(Share(), quota::Shares());
+  const quota::Shares& shares = Share();
+  EXPECT_EQ(shares, quota::Shares{.unwanted = shares.unwanted});
+}
+
+TEST_F(Sharing, RoomIsUnwantedOnlyBeyondAllThatWaits) {
+  const auto unwanted = [this] {
+    return Share().unwanted.at(sim::kQueue).at("a")[api::kCpu] / 1000;
+  };
+  AddJob("first", 10, 5);
+  EXPECT_EQ(unwanted(), 31);
+  Add("second", api::WorkloadRole::kBase, 40);
+  EXPECT_EQ(unwanted(), -9);
+}
+
+TEST_F(Sharing, NoRoomIsUnwantedWhereARequestForItCouldEvictABorrower) {
+  Policy().cohort = "all";
+  queue_config.cluster_queues["other"] = Policy();
+  Admit(Add("borrower", api::WorkloadRole::kBase, 50)).cluster_queue = "other";
+  EXPECT_EQ(Share().unwanted.at(sim::kQueue).at("a")[api::kCpu], 46'000);
+  Policy().reclaim_within_cohort = "Any";
+  EXPECT_EQ(Share().unwanted.at(sim::kQueue).at("a")[api::kCpu], 0);
+}
+
+TEST_F(Sharing, WhileAVictimStopsNobodyTakesTheRoomThatItsPreemptorCountsOn) {
+  api::Workload& victim = AddJob("slow", 40, 3);
+  AddJob("eager", 0, 2);
+  Preempt(victim, Add("new", api::WorkloadRole::kBase, 8));
+  EXPECT_TRUE(Of("eager").in_the_way);
+  EXPECT_TRUE(Of("slow").in_the_way);
+
+  Admit(workloads.back());
+  EXPECT_FALSE(Of("eager").in_the_way);
+  EXPECT_FALSE(Of("slow").in_the_way);
 }
 
 TEST_F(Sharing, AFairShareIsClaimedAfterTheDelayAndAfterTheSurplusHasFallen) {

@@ -153,8 +153,9 @@ TEST_F(StoredFormat, WorkloadsDecodeWhole) {
     EXPECT_EQ(api::RoleLabel(workload.role), Label(object, "spark-kueue/part"));
     EXPECT_EQ(workload.attempt, Label(object, "spark-kueue/attempt"));
     EXPECT_EQ(api::ToString(workload.job), Annotation(object, "spark-kueue/job"));
-    EXPECT_THAT(workload.annotations,
-                testing::IsSupersetOf(object["metadata"]["annotations"].Strings()));
+    api::StringMap annotations = workload.annotations;
+    annotations["spark-kueue/job"] = api::ToString(workload.job);
+    EXPECT_THAT(annotations, testing::IsSupersetOf(object["metadata"]["annotations"].Strings()));
 
     api::Resources charged;
     for (const Json each : object["status"]["admission"]["podSetAssignments"].Items()) {

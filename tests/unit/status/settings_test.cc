@@ -28,7 +28,7 @@ TEST(ParseSettings, ReadsValuesAsPeopleTypeThem) {
       {"refuseInadmissibleJobs", "true", {.refuse_inadmissible_jobs = true}},
       {"deleteAfterDeactivated", "1h30m", {.delete_after_deactivated = 90min}},
       {"growth", "slices", {.grow_by_slices = true}},
-      {"incrementSize", " 4 ", {.increment_size = 4}},
+      {"incrementSize", " 4 ", {.increment_size = {4, 4}}},
       {"incrementPriority", "-5", {.increment_priority = -5}},
       {"allowOtherFlavors", "on", {.allow_other_flavors = true}},
       {"maxPendingPods", "0", {.max_pending_pods = 0}},
@@ -46,7 +46,7 @@ TEST(ParseSettings, ReadsValuesAsPeopleTypeThem) {
   };
   for (const auto& c : cases) {
     SCOPED_TRACE(c.key + ": " + c.value);
-    const ParsedSettings parsed = ParseSettings({{c.key, c.value}}, {.increment_size = 99});
+    const ParsedSettings parsed = ParseSettings({{c.key, c.value}}, {.increment_size = {99, 99}});
     EXPECT_TRUE(parsed.problems.empty());
     EXPECT_TRUE(parsed.settings == c.want);
   }
@@ -78,7 +78,7 @@ TEST(ParseSettings, ABadValueIsNamedWithItsFix) {
 
 TEST(ParseSettings, ABadValueKeepsTheLastGoodOneAndSparesTheOthers) {
   const auto parsed = ParseSettings({{"linger", "soon"}, {"incrementSize", "3"}}, {.linger = 9s});
-  EXPECT_TRUE((parsed.settings == Settings{.increment_size = 3, .linger = 9s}));
+  EXPECT_TRUE((parsed.settings == Settings{.increment_size = {3, 3}, .linger = 9s}));
 }
 
 TEST(ParseSettings, AnUnknownKeyIsReportedWithTheLikelyOne) {

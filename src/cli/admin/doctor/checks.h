@@ -42,16 +42,27 @@ inline constexpr char kReinstall[] = "apply install.yaml or run `helm upgrade` a
 // Another project's controller, as its Deployment describes it.
 struct Component {
   std::string ns;
+  std::string name;
   std::string image;
   std::string service_account;
   std::vector<std::string> config_maps;
 };
+
+struct KueueConfig {
+  std::string ns;
+  std::string name;  // Of its ConfigMap.
+  std::expected<api::JsonDocument, std::string> parsed;
+
+  [[nodiscard]] std::string Place() const { return "ConfigMap " + ns + "/" + name; }
+};
+using FoundKueueConfig = std::expected<std::optional<KueueConfig>, kube::Error>;
 
 struct Subject {
   kube::Client& client;
   std::string install_ns;
   std::string jobs_ns;  // Empty for all.
   std::optional<Component> kueue;
+  FoundKueueConfig kueue_config;
   api::QueueConfig queue_config;
   std::vector<const api::JobKind*> served;  // The operators' kinds that the cluster has.
 
@@ -63,20 +74,15 @@ struct Subject {
 // Of the Deployment with this app.kubernetes.io/name.
 std::optional<Component> FindComponent(kube::Client& client, std::string_view name);
 
-struct KueueConfig {
-  std::string yaml;
-  std::string place;  // "ConfigMap kueue-system/kueue-manager-config".
-};
-
 // kueue_settings.cc
-std::expected<std::optional<KueueConfig>, kube::Error> ReadKueueConfig(const Subject& subject);
+FoundKueueConfig ReadKueueConfig(kube::Client& client, const std::optional<Component>& kueue);
+Findings CheckExternalFrameworks(const Subject& subject);
 Findings CheckKueuesSettings(const Subject& subject);
 
 // components.cc
 Findings CheckKubernetes(const Subject& subject);
 Findings CheckKueue(const Subject& subject);
 Findings CheckOperators(const Subject& subject);
-Findings CheckExternalFrameworks(const Subject& subject);
 Findings CheckCrdFields(const Subject& subject);
 
 // access.cc

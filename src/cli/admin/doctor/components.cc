@@ -1,6 +1,5 @@
 // Kubernetes, Kueue and the Spark operator.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
@@ -9,7 +8,6 @@
 #include "jobs/apache_application/integration.h"
 #include "jobs/kubeflow/integration.h"
 #include "status/crd.h"
-#include "yaml/documents.h"
 
 namespace admin::doctor {
 namespace {
@@ -42,59 +40,6 @@ Finding CheckRelease(const std::optional<Component>& component, std::string_view
   return Failure(fmt::format("{} is {}", title, tag), "upgrade it to " + needed);
 }
 
-// Of the list integrations.<list>.
-std::expected<std::vector<std::string>, std::string> Frameworks(const std::string& config,
-                                                                std::string_view list) {
-  std::vector<std::string> listed;
-  const auto error = yaml::ReadDocuments(config, [&](const yaml::Tree& tree) {
-    const yaml::NodeId integrations = tree.Member(tree.root(), "integrations");
-    for (const yaml::NodeId entry : tree.Children(tree.Member(integrations, list)))
-      listed.emplace_back(tree.Text(entry));
-  });
-  if (error) return std::unexpected(fmt::format("line {}: {}", error->line, error->cause));
-  return listed;
-}
-
-// As Kueue's externalFrameworks spells it.
-std::string FrameworkName(const api::JobKind* kind) {
-  return fmt::format("{}.{}.{}", kind->name, kind->ApiVersion().substr(kind->Group().size() + 1),
-                     kind->Group());
-}
-
-// Kueue must know the kinds whose operator may make Workloads, or StatefulSets, itself.
-std::vector<std::string> NeededFrameworks(const Subject& subject) {
-  std::vector<std::string> needed;
-  for (const api::JobKind* kind : subject.served) {
-    if (kind->operator_may_queue) needed.push_back(FrameworkName(kind));
-  }
-  return needed;
-}
-
-Findings CheckKueueConfig(const Subject& subject, const std::string& config,
-                          const std::string& place) {
-  const auto listed = Frameworks(config, "externalFrameworks");
-  if (!listed) return {Failure(place + " cannot be read: " + listed.error(), "correct its YAML")};
-  Findings found;
-  for (const std::string& entry : NeededFrameworks(subject)) {
-    if (std::ranges::contains(*listed, entry)) continue;
-    found.push_back(
-        Failure(fmt::format("Kueue does not know {}, so it may charge its pods twice",
-                            entry.substr(0, entry.find('.'))),
-                fmt::format("add {} to integrations.externalFrameworks in {}, and restart Kueue",
-                            entry, place)));
-  }
-  constexpr std::string_view kKueuesOwn = "sparkoperator.k8s.io/sparkapplication";
-  if (std::ranges::contains(*Frameworks(config, "frameworks"), kKueuesOwn)) {
-    found.push_back(Warning(
-        "Kueue's own integration queues Kubeflow's applications, so spark-kueue stands aside and "
-        "they get no elastic quota",
-        fmt::format("to switch, let the queued applications end, take {} out of "
-                    "integrations.frameworks in {}, and restart Kueue",
-                    kKueuesOwn, place)));
-  }
-  return OrOk(found, place + " suits the installed operators");
-}
-
 Finding CheckKubeflow(const Subject& subject) {
   const kube::Reply crd = subject.client.Get(kube::kCrds.Object("", kubeflow::kKind.CrdName()));
   if (!crd) return Unanswered(crd.error());
@@ -117,6 +62,7 @@ std::optional<Component> FindComponent(kube::Client& client, std::string_view na
         if (deployment["metadata"]["name"].Text().contains("kueueviz")) return;
         const api::Json pod = deployment["spec"]["template"]["spec"];
         found = {.ns = deployment["metadata"]["namespace"].String(),
+                 .name = deployment["metadata"]["name"].String(),
                  .image = pod["containers"].At(0)["image"].String(),
                  .service_account = pod["serviceAccountName"].String()};
         for (const api::Json volume : pod["volumes"].Items()) {
@@ -155,16 +101,6 @@ Findings CheckOperators(const Subject& subject) {
   }
   if (subject.Serves(kubeflow::kKind)) found.push_back(CheckKubeflow(subject));
   return OrOk(found, "none is installed; spark-submit and sessions need none");
-}
-
-Findings CheckExternalFrameworks(const Subject& subject) {
-  const auto config = ReadKueueConfig(subject);
-  if (!config) return {Unanswered(config.error())};
-  if (*config) return CheckKueueConfig(subject, (*config)->yaml, (*config)->place);
-  if (NeededFrameworks(subject).empty()) return {Skipped("found no ConfigMap of Kueue's")};
-  return {Warning("found no ConfigMap with Kueue's configuration",
-                  fmt::format("see for yourself that its integrations.externalFrameworks lists {}",
-                              fmt::join(NeededFrameworks(subject), " and ")))};
 }
 
 Findings CheckCrdFields(const Subject& subject) {

@@ -81,10 +81,12 @@ int Doctor(kube::Client& client, const DoctorOptions& options) {
   if (!read) return CannotRun(read.error().message);
   if (!read->complete) return CannotRun("you may not list Kueue's objects; ask a cluster admin");
 
+  const std::optional<Component> kueue = FindComponent(client, "kueue");
   const Subject subject{.client = client,
                         .install_ns = install_ns,
                         .jobs_ns = jobs_ns,
-                        .kueue = FindComponent(client, "kueue"),
+                        .kueue = kueue,
+                        .kueue_config = ReadKueueConfig(client, kueue),
                         .queue_config = std::move(read->queue_config),
                         .served = ServedKinds(client)};
   int failures = 0;

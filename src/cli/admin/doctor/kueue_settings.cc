@@ -1,4 +1,5 @@
-// The settings that Kueue has for its own jobs, and that we must be told separately.
+// Kueue's configuration: what it must know of Spark, and the settings that we must be told
+// separately.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -6,6 +7,8 @@
 #include <ranges>
 #include <set>
 
+#include "api/json_writer.h"
+#include "api/names.h"
 #include "cli/admin/doctor/checks.h"
 #include "cli/admin/reading.h"
 #include "spark/values.h"
@@ -16,6 +19,25 @@ namespace {
 
 using api::Json;
 using Names = std::set<std::string>;
+
+constexpr char kConfigKey[] = "controller_manager_config.yaml";
+
+Component OrDefault(const std::optional<Component>& kueue) {
+  return kueue.value_or(Component{.ns = "kueue-system",
+                                  .name = "kueue-controller-manager",
+                                  .config_maps = {"kueue-manager-config"}});
+}
+
+std::expected<api::JsonDocument, std::string> ParseConfig(const std::string& text) {
+  std::string json;
+  const auto error = yaml::ReadDocuments(
+      text, [&json](const yaml::Tree& tree) { json = tree.ToJson(tree.root()); });
+  if (error) return std::unexpected(fmt::format("line {}: {}", error->line, error->cause));
+  auto parsed = api::JsonDocument::Parse(json);
+  if (!parsed || parsed->Root().type() != Json::Type::kObject)
+    return std::unexpected("it holds no mapping");
+  return std::move(*parsed);
+}
 
 std::vector<std::string_view> Texts(Json list) {
   std::vector<std::string_view> texts;
@@ -101,32 +123,107 @@ Findings Compare(const Subject& subject, const api::Settings& ours, Json kueue) 
   return found;
 }
 
+// Kueue's StatefulSet integration leaves an object alone only if it knows its owner's kind. It
+// matters where Kueue takes objects that name no queue.
+std::vector<std::string> NeededFrameworks(const Subject& subject, Json kueue) {
+  const bool takes_unlabelled =
+      kueue["manageJobsWithoutQueueName"].IsTrue() ||
+      std::ranges::any_of(std::views::keys(subject.queue_config.local_queues),
+                          [](const std::string& key) {
+                            return key.substr(key.find('/') + 1) == names::kDefaultQueue;
+                          });
+  std::vector<std::string> needed;
+  for (const api::JobKind* kind : subject.served) {
+    if (!takes_unlabelled || !kind->has_ordinals) continue;
+    needed.push_back(fmt::format("{}.{}.{}", kind->name,
+                                 kind->ApiVersion().substr(kind->Group().size() + 1),
+                                 kind->Group()));
+  }
+  return needed;
+}
+
+std::string ShellWord(std::string_view text) {
+  std::string word = "'";
+  for (const char letter : text)
+    word += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
+  return word + "'";
+}
+
+// JSON is YAML too.
+std::string CommandToList(const Subject& subject, const KueueConfig& config,
+                          const std::string& framework) {
+  api::JsonValue edited = api::ToValue(config.parsed->Root().Dump());
+  api::JsonValue& integrations = edited["integrations"];
+  if (!integrations.is_object()) integrations = api::JsonValue::object();
+  if (!integrations["externalFrameworks"].is_array())
+    integrations["externalFrameworks"] = api::JsonValue::array();
+  integrations["externalFrameworks"].push_back(framework);
+  const std::string patch = api::Dump(api::JsonValue{{"data", {{kConfigKey, api::Dump(edited)}}}});
+  return fmt::format(
+      "kubectl patch configmap -n {0} {1} -p {2} && kubectl rollout restart -n {0} deployment/{3}",
+      config.ns, config.name, ShellWord(patch), OrDefault(subject.kueue).name);
+}
+
 }  // namespace
 
-std::expected<std::optional<KueueConfig>, kube::Error> ReadKueueConfig(const Subject& subject) {
-  const Component kueue = subject.kueue.value_or(
-      Component{.ns = "kueue-system", .config_maps = {"kueue-manager-config"}});
-  for (const std::string& name : kueue.config_maps) {
-    const kube::Reply map = subject.client.Get(kube::kConfigMaps.Object(kueue.ns, name));
+FoundKueueConfig ReadKueueConfig(kube::Client& client, const std::optional<Component>& kueue) {
+  const Component component = OrDefault(kueue);
+  for (const std::string& name : component.config_maps) {
+    const kube::Reply map = client.Get(kube::kConfigMaps.Object(component.ns, name));
     if (!map && !map.error().NotFound()) return std::unexpected(map.error());
-    if (const Json yaml = map ? map->Root()["data"]["controller_manager_config.yaml"] : Json())
-      return KueueConfig{yaml.String(), fmt::format("ConfigMap {}/{}", kueue.ns, name)};
+    if (const Json yaml = map ? map->Root()["data"][kConfigKey] : Json())
+      return KueueConfig{component.ns, name, ParseConfig(yaml.String())};
   }
   return std::nullopt;
 }
 
+Findings CheckExternalFrameworks(const Subject& subject) {
+  if (!subject.kueue_config) return {Unanswered(subject.kueue_config.error())};
+  if (!*subject.kueue_config) {
+    const std::vector<std::string> needed = NeededFrameworks(subject, {});
+    if (needed.empty()) return {Skipped("found no ConfigMap of Kueue's")};
+    return {
+        Warning("found no ConfigMap with Kueue's configuration",
+                fmt::format("see for yourself that its integrations.externalFrameworks lists {}",
+                            fmt::join(needed, " and ")))};
+  }
+  const KueueConfig& config = **subject.kueue_config;
+  if (!config.parsed)
+    return {
+        Failure(config.Place() + " cannot be read: " + config.parsed.error(), "correct its YAML")};
+  const Json integrations = config.parsed->Root()["integrations"];
+  Findings found;
+  for (const std::string& entry : NeededFrameworks(subject, config.parsed->Root())) {
+    if (std::ranges::contains(Texts(integrations["externalFrameworks"]), entry)) continue;
+    found.push_back(
+        Failure(fmt::format("Kueue does not know {}, so where it queues jobs that name no queue it "
+                            "would take its StatefulSets too",
+                            entry.substr(0, entry.find('.'))),
+                fmt::format("add {} to integrations.externalFrameworks in {}, and restart Kueue. "
+                            "This does both, but drops the "
+                            "file's comments: `{}`",
+                            entry, config.Place(), CommandToList(subject, config, entry))));
+  }
+  constexpr std::string_view kKueuesOwn = "sparkoperator.k8s.io/sparkapplication";
+  if (std::ranges::contains(Texts(integrations["frameworks"]), kKueuesOwn)) {
+    found.push_back(Warning(
+        "Kueue's own integration queues Kubeflow's applications, so spark-kueue stands aside and "
+        "they get no elastic quota",
+        fmt::format("to switch, let the queued applications end, take {} out of "
+                    "integrations.frameworks in {}, and restart Kueue",
+                    kKueuesOwn, config.Place())));
+  }
+  return OrOk(found, config.Place() + " suits the installed operators");
+}
+
 Findings CheckKueuesSettings(const Subject& subject) {
-  const auto config = ReadKueueConfig(subject).value_or(std::nullopt);
+  const FoundKueueConfig& config = subject.kueue_config;
   const auto ours = ReadSettings(subject.client, subject.install_ns);
-  std::string json;
-  const bool unreadable =
-      !config || yaml::ReadDocuments(config->yaml, [&json](const yaml::Tree& tree) {
-        json = tree.ToJson(tree.root());
-      });
-  const auto kueue = api::JsonDocument::Parse(json);
   // Other checks say what is wrong then.
-  if (unreadable || !kueue || !ours) return {Skipped("both configurations must be readable first")};
-  return OrOk(Compare(subject, ours->settings, kueue->Root()), "ours agree with " + config->place);
+  if (!config || !*config || !(*config)->parsed || !ours)
+    return {Skipped("both configurations must be readable first")};
+  return OrOk(Compare(subject, ours->settings, (*config)->parsed->Root()),
+              "ours agree with " + (*config)->Place());
 }
 
 }  // namespace admin::doctor

@@ -134,16 +134,17 @@ class Trips {
 
   // What gates a pod while no replica answers: Kueue's pod webhook, or our mutating policy.
   Finding Outage() {
-    const kube::Reply reply = Create(kube::kPods, Object(kPodLabels, kPodSpec));
-    const auto gated = reply ? jobs::DecodePod(reply->Root()).gated : nullptr;
-    if (!gated) return Skipped("outages: /mutate-pod must work first");
+    // Without our label, so that only Kueue can have gated it.
+    json pod = Object(json::object(), kPodSpec);
+    pod["metadata"]["annotations"][names::kSuspendingParentAnnotation] = names::kSuspendingParent;
+    const kube::Reply reply = Create(kube::kPods, pod);
+    if (!reply) return Skipped("outages: a pod must be accepted first");
     const auto has_policy = [this](std::string_view root) {
       return client_
           .Get(kube::Resource{root, "mutatingadmissionpolicybindings"}.Object("", kGatePolicyName))
           .has_value();
     };
-    if (std::ranges::contains(gated->gates, names::kAdmissionGate) ||
-        std::ranges::any_of(kGatePolicyRoots, has_policy)) {
+    if (jobs::DecodePod(reply->Root()).gated || std::ranges::any_of(kGatePolicyRoots, has_policy)) {
       return Ok("pods are born gated even while no replica answers");
     }
     return Warning(

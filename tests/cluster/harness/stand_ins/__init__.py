@@ -10,14 +10,16 @@ from .kubelet import Kubelet
 from .operator_applications import ApplicationOperator
 from .operator_clusters import ClusterOperator
 
+EVERY_STAND_IN = (ApplicationOperator, ClusterOperator, Driver, Kubelet)
+
 
 class StandIns:
-    def __init__(self, api, mirrors, log_file):
+    def __init__(self, api, mirrors, log_file, kinds):
         self.log = logging.Logger("stand-ins")
         self._handler = logging.FileHandler(log_file)
         self._handler.setFormatter(logging.Formatter("%(asctime)s %(threadName)s: %(message)s"))
         self.log.addHandler(self._handler)
-        self._loops = [kind(api, mirrors, self.log) for kind in (ApplicationOperator, ClusterOperator, Driver, Kubelet)]
+        self._loops = [kind(api, mirrors, self.log) for kind in kinds]
 
     def start(self):
         for loop in self._loops:
