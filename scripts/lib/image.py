@@ -42,14 +42,14 @@ def settings_of(containerfile: str) -> dict[str, object]:
     }
 
 
-def layout(layer: bytes, settings: dict[str, object], version: str) -> dict[str, bytes]:
+def layout(layer: bytes, settings: dict[str, object], version: str, architecture: str) -> dict[str, bytes]:
     files = {"oci-layout": b'{"imageLayoutVersion": "1.0.0"}'}
 
     def store(media_type: str, data: bytes) -> dict[str, object]:
         files["blobs/" + digest(data).replace(":", "/")] = data
         return {"mediaType": MEDIA + media_type, "digest": digest(data), "size": len(data)}
 
-    target = {"os": "linux", "architecture": ARCHITECTURES[platform.machine()]}
+    target = {"os": "linux", "architecture": ARCHITECTURES[architecture]}
     config = {**target, "config": settings, "rootfs": {"type": "layers", "diff_ids": [digest(layer)]}}
     manifest = {
         "schemaVersion": 2,
@@ -70,9 +70,11 @@ def main() -> None:
     parser.add_argument("--root", type=Path, required=True)
     parser.add_argument("--containerfile", type=Path, required=True)
     parser.add_argument("--version", required=True)
+    parser.add_argument("--architecture", choices=ARCHITECTURES, default=platform.machine())
     parser.add_argument("archive", type=Path)
     arguments = parser.parse_args()
-    files = layout(layer_of(arguments.root), settings_of(arguments.containerfile.read_text()), arguments.version)
+    settings = settings_of(arguments.containerfile.read_text())
+    files = layout(layer_of(arguments.root), settings, arguments.version, arguments.architecture)
     with tarfile.open(arguments.archive, "w") as archive:
         for name, data in files.items():
             member = tarfile.TarInfo(name)

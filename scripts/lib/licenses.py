@@ -62,20 +62,21 @@ def sbom(version: str, packages: list[Package]) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--prefix", type=Path, required=True, help="the conda environment")
+    parser.add_argument("--prefix", type=Path, action="append", required=True, help="conda environments, rising")
     parser.add_argument("--version", required=True, help="of spark-kueue")
     parser.add_argument("--into", type=Path, required=True, help="gets third-party/ and sbom.cdx.json")
     parser.add_argument("libraries", type=Path, nargs="*", help="the shared libraries that are shipped")
     arguments = parser.parse_args()
     shipped = {library.resolve() for library in arguments.libraries}
 
-    packages = [each for each in installed(arguments.prefix.resolve()) if each.name in BUILT_IN or shipped & each.files]
+    known = {each.name: each for prefix in arguments.prefix for each in installed(prefix.resolve())}
+    packages = [each for each in known.values() if each.name in BUILT_IN or shipped & each.files]
     for package in packages:
         found = texts(package)
         if not found:
             sys.exit(
                 f"error: the license of {package.name} is no longer in {package.unpacked}; "
-                f"remove {arguments.prefix} to have it installed again"
+                f"remove the build environment to have it installed again"
             )
         folder = arguments.into / "third-party" / package.name
         folder.mkdir(parents=True, exist_ok=True)

@@ -87,11 +87,13 @@ std::vector<Bid> BidsFor(const AttemptContext& context, const std::vector<Need>&
     if (increment->Usable() && increment->priority.value != DuePriority(context, *increment))
       asking = std::min(asking, increment->priority.value);
   }
+  const std::int64_t at_once =
+      std::min<std::int64_t>(context.settings.increment_size.usual,
+                             share != nullptr ? share->at_once.value_or(INT32_MAX) : INT32_MAX);
   std::vector<Bid> bids;
   for (const Need& need : needs) {
     // Part of the room for a resize is of no use.
-    const std::int32_t wanted =
-        Clamped(need.count, need.for_pod ? INT32_MAX : context.settings.increment_size.usual);
+    const std::int32_t wanted = Clamped(need.count, need.for_pod ? INT32_MAX : at_once);
     if (need.role == Role::kDriver) {
       bids.push_back({wanted, base.priority.value});  // Its room matters as much as the base.
     } else if (share != nullptr && share->in_the_way) {

@@ -1,6 +1,7 @@
 """Certificates, the Lease and restarts, with several replicas behind a stand-in for the Service."""
 
 import contextlib
+import itertools
 import re
 import signal
 import threading
@@ -107,14 +108,10 @@ def test_a_blanked_bundle_and_a_dropped_token_are_repaired(ns, api, product):
     edit_hooks(api, undo)
     wait_equal(lambda: bundles(api), {data["ca.crt"]})
     # The API server shows the address of a hook that fails closed, so that token must open nothing else.
-    users = {
-        key: [
-            (hook["name"].partition(".")[0], hook["failurePolicy"])
-            for hook in hooks(api)
-            if data[key] in hook["clientConfig"]["url"]
-        ]
-        for key in ("token", "fail-open-token")
-    }
+    users = {"token": [], "fail-open-token": []}
+    for hook, key in itertools.product(hooks(api), users):
+        if data[key] in hook["clientConfig"]["url"]:
+            users[key].append((hook["name"].partition(".")[0], hook["failurePolicy"]))
     assert users == {"token": [("resize", "Fail")], "fail-open-token": [("conf", "Ignore"), ("placement", "Ignore")]}
     assert secret_data(api) == data
     wait_admitting(ns)

@@ -137,14 +137,14 @@ def test_old_releases_and_a_kueue_that_is_not_set_up(ns, deploy):
 
 
 @pytest.mark.parametrize("listed", [None, ["Bob's.v1.example.com"]])
-def test_kueue_must_know_clusters_only_beside_a_default_queue_and_the_printed_command_tells_it(ns, deploy, listed):
+def test_kueue_must_know_clusters_only_where_they_are_observed_and_the_printed_command_tells_it(ns, deploy, listed):
     def finding():
         return next(each for each in doctor(ns) if each["check"] == "external-frameworks")
 
     deploy("kueue", "kueue:v0.17.0", listed)
-    ns.queue()
-    assert finding()["result"] == "ok"
     ns.queue("default")
+    assert finding()["result"] == "ok"
+    ns.api.patch(ns.namespace, {"metadata": {"labels": {"spark-kueue/enforce": "observe"}}})
     assert finding()["result"] == "failed"
     run("bash", "-c", finding()["fix"].split("`")[1], env={**os.environ, "KUBECONFIG": str(ns.cluster.kubeconfig)})
     assert finding()["result"] == "ok"

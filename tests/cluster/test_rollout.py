@@ -33,7 +33,8 @@ def rows(ns):
     return {row["name"]: row for row in json_lines(spark_kueue(ns.cluster, "status", "-n", ns.name, "-o", "json"))}
 
 
-def test_nothing_is_gated_refused_or_charged_but_all_is_counted(observed, product):
+def test_nothing_is_gated_refused_or_charged_but_all_is_counted(observed, product, kueue):
+    kueue.restart(integrations={"externalFrameworks": ["SparkCluster.v1.spark.apache.org"]})
     ns = observed
     queue = ns.queue("default", cpu=1)
     labelled = ns.submit(application("labelled", 3, queue="nowhere"))

@@ -39,7 +39,8 @@ def test_a_tenant_does_not_learn_the_name_of_another_namespaces_job(ns, new_spac
     by = f"to reclaim borrowed quota, by a job of another namespace in ClusterQueue {owner.unique('batch')}"
 
     owner.submit(application("merger", 1)).wait_running(1)
-    job.wait_event("ExecutorsEvicted", "Deleting 2 executors: Preempted", by)
+    job.wait_event("ExecutorsEvicted", "Preempted", by)
+    wait_equal(lambda: lost(product, ns, "reclaim"), 2)
     owner.submit(application("merger-two", 3)).wait_running(3)
     job.wait_event("Stopped", by)
     wait_equal(lambda: product.metric("jobs_evicted_total", namespace=ns.name, cause="reclaim"), 1)

@@ -54,7 +54,11 @@ std::optional<Claim> ClaimOf(const api::QueueConfig& queue_config, const QuotaTr
   Claim claim{.job = own_base->job,
               .queue = *queue,
               .priority = demand.priority,
-              .base = std::vector<double>(tree.columns())};
+              .base = std::vector<double>(tree.columns()),
+              .loses_whole = !own_base->checks.empty() ||
+                             std::ranges::any_of(own_base->pod_sets, [](const api::PodSet& each) {
+                               return each.assignment && each.assignment->topology;
+                             })};
   for (const WorkloadPtr& workload : workloads) {
     const api::PodSet* executors = workload->Find(Role::kExecutor);
     if (!workload->IsIncrement() || executors == nullptr ||

@@ -24,7 +24,8 @@ struct Claim {
   std::vector<Batch> batches;  // Oldest increment first, and then those that wait.
   std::int64_t held = 0;
   std::int64_t waiting = 0;
-  bool preempting = false;  // Kueue is making room for one of its requests.
+  bool preempting = false;   // Kueue is making room for one of its requests.
+  bool loses_whole = false;  // Its increments cannot give back a part.
 };
 
 // By the root of their cohort.

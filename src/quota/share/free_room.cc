@@ -87,4 +87,17 @@ std::vector<const Claim*> FindInTheWay(const api::QueueConfig& queue_config, con
   return in_the_way;
 }
 
+std::optional<std::int64_t> FitWithoutBorrowing(const QuotaTree& tree, const Claim& claim) {
+  if (!claim.loses_whole || tree.Root(claim.queue) == claim.queue) return std::nullopt;
+  auto pods = static_cast<double>(claim.waiting);
+  for (const Batch& batch : claim.batches) {
+    if (batch.increment) continue;
+    for (const auto& [column, amount] : batch.load)
+      pods = std::min(
+          pods, (tree.Nominal(claim.queue, column) - tree.Usage(claim.queue, column)) / amount);
+  }
+  if (pods < 1 || pods >= static_cast<double>(claim.waiting)) return std::nullopt;
+  return static_cast<std::int64_t>(pods);
+}
+
 }  // namespace quota

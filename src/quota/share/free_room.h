@@ -1,6 +1,7 @@
 // Who has a call on the quota that nobody holds.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "quota/share/claim.h"
@@ -18,5 +19,10 @@ api::ByName<api::ByName<api::Resources>> FindUnwanted(const api::QueueConfig& qu
 std::vector<const Claim*> FindInTheWay(const api::QueueConfig& queue_config, const QuotaTree& tree,
                                        const std::vector<WorkloadPtr>& workloads,
                                        const Claims& claims);
+
+// If only some of its waiting executors fit its queue's own quota, and an increment for all would
+// go whole: how many. Losing the loan would otherwise take the queue below its quota, and it would
+// reclaim in turn, without end.
+std::optional<std::int64_t> FitWithoutBorrowing(const QuotaTree& tree, const Claim& claim);
 
 }  // namespace quota

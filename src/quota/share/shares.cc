@@ -367,6 +367,10 @@ SharingOutcome Share(const api::QueueConfig& queue_config, const api::Settings& 
   for (const Claim* claim : FindInTheWay(queue_config, tree, workloads, all))
     outcome.shares.jobs[claim->job].in_the_way = true;
   for (auto& [root, claims] : all) {
+    for (const Claim& claim : claims) {
+      if (const auto pods = FitWithoutBorrowing(tree, claim))
+        outcome.shares.jobs[claim.job].at_once = pods;
+    }
     for (Holding& holding :
          Sharing(ahead, settings, waiters, truce, now, outcome).Run(std::move(claims))) {
       if (holding.surplus > 0 || holding.increment->priority.value < PriorityAt(0, settings) ||

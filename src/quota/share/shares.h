@@ -59,6 +59,7 @@ struct JobShare {
   std::int32_t asking_rank = 0;
   std::int64_t beyond = 0;  // How many more it may ask for at a time, at the lowest rank.
   bool above = false;  // Room that its executors leave must go back, and not to their replacements.
+  std::optional<std::int64_t> at_once;  // The most for one increment.
   bool in_the_way = false;  // Whatever it asked for now, a preemptor would take from it again.
 
   bool operator==(const JobShare&) const = default;

@@ -8,21 +8,26 @@ import sys
 import time
 import traceback
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from harness import Cluster
 from harness.files import ROOT
 
-from . import idle, mix, release, replay, reviews, scale
+from . import burst, idle, mix, newcomer, release, replay, reviews, scale, spark
 
 OUTPUT = ROOT / "build/bench"
 # Each part, and the seconds after which it is given up.
 PARTS = {
+    "driver": (partial(burst.run, 1), 480),
+    "burst": (partial(burst.run, 8), 480),
+    "singly": (burst.run_singly, 480),
+    "newcomer": (newcomer.run, 120),
+    "spark": (spark.run, 900),
     "idle": (idle.run, 120),
     "reviews": (reviews.run, 150),
     "single": (release.run_single, 120),
-    "burst": (release.run_burst, 240),
-    "scale": (scale.run, 240),
+    "scale": (scale.run, 480),
     "mix": (mix.run, 240),
     "replay": (replay.run, 1200),
 }
@@ -41,7 +46,10 @@ class Bench:
         return tiny if self.tiny else full
 
     def cluster(self, controllers=False):
-        return Cluster.create(OUTPUT / f"cluster-{self.part}", controllers=controllers)
+        cluster = Cluster.create(OUTPUT / f"cluster-{self.part}", controllers=controllers)
+        # As Kueue 0.17 ships. The tests turn it on.
+        cluster.kueue.restart(featureGates={"ElasticJobsViaWorkloadSlices": False})
+        return cluster
 
 
 def give_up(*_):

@@ -1,18 +1,44 @@
 """Applications with pods of a realistic size, whose operator, driver and kubelet we play."""
 
 import json
+import time
 
 from harness import Space, application
 from harness.by_hand import Hand
 from harness.files import ROOT
 from harness.objects import QUEUE
+from harness.product import WEBHOOKS
 
 WORKLOAD_REVIEW = json.loads((ROOT / "tests/bench/workload-review.json").read_text())
 
 
-def roomy_space(cluster, cpu=100_000):
-    space = Space(cluster, "bench")
-    space.queue(cpu=cpu, resources={"memory": "1Pi"})
+_WITHOUT_US = "bench/without-spark-kueue"
+
+
+def _keep_out(api):
+    """Our webhooks and policies skip the namespaces with that label."""
+    term = {"key": _WITHOUT_US, "operator": "DoesNotExist"}
+
+    def change(obj):
+        for matcher in obj.get("webhooks") or [obj["spec"]["matchConstraints"]]:
+            terms = matcher.setdefault("namespaceSelector", {}).setdefault("matchExpressions", [])
+            terms += [] if term in terms else [term]
+
+    for obj in (*WEBHOOKS, *api.list("ValidatingAdmissionPolicy")):
+        api.update(obj, change)
+    time.sleep(1.5)  # The API server reads its policies again every second.
+
+
+def new_space(cluster, ours):
+    """Unless it is `ours`, it is as if spark-kueue were not installed."""
+    if not ours:
+        _keep_out(cluster.api)
+    return Space(cluster, "bench", None if ours else {_WITHOUT_US: ""})
+
+
+def roomy_space(cluster, cpu=100_000, ours=True, **queue):
+    space = new_space(cluster, ours)
+    space.queue(cpu=cpu, resources={"memory": "1Pi"}, **queue)
     return space
 
 

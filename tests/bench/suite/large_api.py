@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urlsplit
 from harness.api import UNREACHABLE
 
 RESOURCES = ("sparkapplications", "workloads", "pods")
-_OURS = re.compile(rf"/(?:v1|v1beta2)(?:/namespaces/[^/]+)?/({'|'.join(RESOURCES)}|events)(/.*)?$")
+_OURS = re.compile(rf"(?:/v1|kueue.x-k8s.io/v1beta2)(?:/namespaces/[^/]+)?/({'|'.join(RESOURCES)}|events)(/.*)?$")
 _EXPIRED = '{"type":"ERROR","object":{"kind":"Status","code":410,"reason":"Expired"}}\n'
 
 
@@ -48,7 +48,8 @@ class _Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         query, body = dict(parse_qsl(url.query)), self.rfile.read(int(self.headers.get("Content-Length", 0)))
         found = _OURS.search(url.path)
-        if not found:
+        # None of its pods is a driver of spark-submit.
+        if not found or "spark-kueue/driver-pod" in query.get("labelSelector", ""):
             self._forward(body)
         elif self.command == "GET" and not found[2]:
             self._reply(200, (self.server.watch if "watch" in query else self.server.page)(found[1], query))
@@ -110,9 +111,14 @@ class LargeApi(ThreadingHTTPServer):
             version += len(lines)
             yield from lines
 
-    def touch_pod(self, index):
+    def touch_pod(self, index, matters):
+        """Gives it a new version, and if the change `matters` a new deletion cost, which the ledger reads."""
         with self._changed:
-            pod = self.population.text("pods", index, self._first_version + len(self._events) + 1)
+            version = self._first_version + len(self._events) + 1
+            pod = self.population.text("pods", index, version)
+            if matters:
+                cost = f'"controller.kubernetes.io/pod-deletion-cost":"{version}",'
+                pod = pod.replace('"annotations":{', '"annotations":{' + cost, 1)
             self._events.append(f'{{"type":"MODIFIED","object":{pod}}}\n'.encode())
             self._changed.notify_all()
 

@@ -1,7 +1,6 @@
 """What processes and the API server say about themselves."""
 
 import ctypes
-import math
 import re
 import time
 from collections import Counter
@@ -59,12 +58,10 @@ def settled_writes(api):
     return now
 
 
-def alternate(contenders, rounds, seconds=math.inf):
-    """Each one's results. The order reverses every round, and no round starts that would overrun `seconds`."""
-    results, start = {key: [] for key in contenders}, time.monotonic()
+def alternate(contenders, rounds):
+    """Each one's results. The order reverses every round."""
+    results = {key: [] for key in contenders}
     for index in range(rounds):
-        if index and (time.monotonic() - start) * (index + 1) / index > seconds:
-            break
         for key in reversed(contenders) if index % 2 else contenders:
             results[key].append(contenders[key]())
     return results

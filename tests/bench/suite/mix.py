@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from statistics import median
 
-from harness import Space, dynamic, elastic, reserve_max
+from harness import dynamic, elastic, reserve_max
 from harness.auditor import charge, held
 from harness.objects import gates, has_ended, is_running, job_of, role, uid
 from harness.stand_ins.spark_pods import CONTROLS
@@ -86,7 +86,7 @@ def _mix(count):
 
 
 def _play(cluster, make, runs):
-    space = Space(cluster, "mix")
+    space = jobs.new_space(cluster, ours=make is not _by_pods)
     space.queue(cpu=QUOTA, preempt=True)
     area, start = Counter(), time.monotonic()
     now = progress = 0

@@ -31,7 +31,7 @@ def _filled(increment):
 
 def record(cluster):
     """Runs one application, and returns its objects as templates."""
-    space, hand = jobs.roomy_space(cluster), Hand(cluster.api)
+    space, hand = jobs.roomy_space(cluster, cpu=200_000, preempt=True, cohortName="all"), Hand(cluster.api)
     job, driver = jobs.start(space, elastic(_NAME, minimum=GROUP - 1, spec=jobs.furnished()))
     executors = [hand.run(hand.create_executor(driver)) for _ in range(GROUP)]
     wait_for(lambda: dig(job.status(), "readyExecutors") == GROUP, "the executor status")

@@ -18,11 +18,9 @@ from .report import compared, ratios, spread, table
 
 SCRIPT = """
 function init(args)
-  if args[1] then
-    wrk.method = "POST"
-    wrk.headers["Content-Type"] = "application/json"
-    wrk.body = io.open(args[1]):read("*a")
-  end
+  wrk.method = "POST"
+  wrk.headers["Content-Type"] = "application/json"
+  wrk.body = io.open(args[1]):read("*a")
 end
 function done(summary, latency)
   local e = summary.errors
@@ -37,7 +35,8 @@ class Target:
     process: object
     port: int
     path: str
-    body: bytes = b""
+    body: bytes
+    patches: bool = True
 
 
 def _workload_review(space):
@@ -69,14 +68,14 @@ def _load(cluster, target, seconds):
     script.write_text(SCRIPT)
     body.write_bytes(target.body)
     url = f"https://127.0.0.1:{target.port}{target.path}"
-    command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-s", script, url, *(["--", body] if target.body else [])]
+    command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-s", script, url, "--", body]
     patched = partial(cluster.product.metric, "reviews_total", route=target.path, outcome="patched")
     patched_before, cpu_before = patched(), cpu_seconds(target.process)
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     cpu = cpu_seconds(target.process) - cpu_before
     requests, microseconds, p99, errors = map(int, re.search(r"^result (.*)", output, re.MULTILINE)[1].split())
     assert requests and not errors, output
-    if target.body and target.process is cluster.product.process:
+    if target.patches and target.process is cluster.product.process:
         assert patched() - patched_before >= requests, f"{target.path} did not patch every review"
     return {"rate": requests / microseconds * 1e6, "p99": p99 / 1000, "cpu": cpu / requests * 1e6}
 
@@ -90,16 +89,15 @@ def run(bench):
         workload = _workload_review(space)
         targets = {
             "our Workload": ours("/mutate-workload", workload),
-            "their Workload": kueue("/mutate-kueue-x-k8s-io-v1beta2-workload", workload),
-            "floor": ours("/healthz"),
+            "their Workload": kueue("/mutate-kueue-x-k8s-io-v1beta2-workload", workload, patches=False),
+            # The same bytes, to a hook that finds nothing to do.
+            "floor": ours("/mutate-statefulset", workload, patches=False),
             "our pod": ours("/mutate-pod", _pod_review(space, elastic("ours", spec=jobs.furnished()))),
             "their pod": kueue("/mutate--v1-pod", _pod_review(space, jobs.for_kueue("theirs"))),
         }
         for key, target in targets.items():
-            if target.body:
-                answer = _answer(cluster, target)
-                # Kueue may have nothing to add to this Workload.
-                assert answer["allowed"] and (answer.get("patch") or key == "their Workload"), f"{key}: {answer}"
+            answer = _answer(cluster, target)
+            assert answer["allowed"] and (answer.get("patch") or not target.patches), f"{key}: {answer}"
         loads = {key: partial(_load, cluster, target, bench.size(3, 1)) for key, target in targets.items()}
         results = alternate(loads, bench.size(5, 1))
 
@@ -113,14 +111,14 @@ def run(bench):
     rows = []
     for kind in ("Workload", "pod"):
         rows += [
-            row(kind, "reviews a second", "rate", at_least=4),
+            row(kind, "reviews a second", "rate", at_least=5),
             row(kind, "p99, ms", "p99", at_most=0.2),
             row(kind, "CPU a review, µs", "cpu"),
         ]
     yield table(("Review", "spark-kueue", "Kueue", "Ratio", "Target"), rows)
     floor = of("floor", "rate")
     yield (
-        f"The floor, `/healthz` on the same port, serves {spread(floor)} a second. "
-        f"The Workload review reaches {spread(ratios(of('our Workload', 'rate'), floor))} of that, "
-        f"and the pod review {spread(ratios(of('our pod', 'rate'), floor))}."
+        f"The floor, a hook that only parses the same review and allows it, serves {spread(floor)} a second, "
+        f"which is {spread(ratios(floor, of('their Workload', 'rate')))} times Kueue's rate. "
+        f"The Workload review reaches {spread(ratios(of('our Workload', 'rate'), floor))} of the floor."
     )

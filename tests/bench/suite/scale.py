@@ -15,11 +15,11 @@ from .report import number, spread, table, verdict
 EVENTS_A_SECOND = 200
 
 
-def _event_cost(server, process, choices):
+def _event_cost(server, process, choices, matters):
     """Microseconds of CPU for each of one second's pod events."""
     before, start = cpu_seconds(process), time.monotonic()
     for sent in range(1, EVENTS_A_SECOND + 1):
-        server.touch_pod(choices.randrange(server.population.count("pods")))
+        server.touch_pod(choices.randrange(server.population.count("pods")), matters)
         time.sleep(max(0, start + sent / EVENTS_A_SECOND - time.monotonic()))
     time.sleep(0.3)
     return (cpu_seconds(process) - before) / EVENTS_A_SECOND * 1e6
@@ -48,7 +48,8 @@ def _measure(cluster, population, rounds):
             _wait_filled(product, server, lists=1)
             result = {"start": cpu_seconds(process), "resident": mebibytes(process)}
             choices = random.Random(1)
-            result["event"] = [_event_cost(server, process, choices) for _ in range(rounds)]
+            for figure, matters in (("event", False), ("change", True)):
+                result[figure] = [_event_cost(server, process, choices, matters) for _ in range(rounds)]
             server.expire()
             _wait_filled(product, server, lists=2)
             result["peak"] = mebibytes(process, "VmHWM")
@@ -70,14 +71,14 @@ def run(bench):
             [Population(templates, 1, 50 * factor - 1) for factor in factors],
         )
         for populations in series:
-            results = [_measure(cluster, population, bench.size(3, 1)) for population in populations]
+            results = [_measure(cluster, population, bench.size(5, 1)) for population in populations]
             yield _table(populations, results)
             if populations is series[0]:
-                yield _memory(populations[-1], results[-1])
+                yield _verdicts(populations[-1], results[-1])
 
 
 def _table(populations, results):
-    head = "Applications", "Executors each", "Pods", "CPU to start, s", "CPU a pod event, µs", "Against the first row"
+    head = "Applications", "Executors each", "Pods", "CPU to start, s", "CPU a pod event, µs", "If it matters, µs"
     rows = [
         (
             f"{population.applications:,}",
@@ -85,7 +86,7 @@ def _table(populations, results):
             f"{population.count('pods'):,}",
             number(result["start"]),
             spread(result["event"]),
-            number(median(result["event"]) / median(results[0]["event"])),
+            spread(result["change"]),
             number(result["resident"]),
             number(result["peak"]),
         )
@@ -94,9 +95,10 @@ def _table(populations, results):
     return table((*head, "Resident MiB", "Peak MiB"), rows)
 
 
-def _memory(population, result):
+def _verdicts(population, result):
     return (
         f"With {population.applications:,} applications, {population.count('workloads'):,} Workloads and "
         f"{population.count('pods'):,} pods of {len(population.text('pods', 1, 1)) / 1024:.1f} KiB, the peak is "
-        f"{number(result['peak'])} MiB, a relist included. {verdict('Under 150 MiB', result['peak'] < 150)}."
+        f"{number(result['peak'])} MiB, a relist included. {verdict('Under 100 MiB', result['peak'] < 100)}. "
+        f"{verdict('A pod event under 200 µs', median(result['event']) < 200)}."
     )

@@ -96,6 +96,15 @@ TEST_F(Sharing, NoRoomIsUnwantedWhereARequestForItCouldEvictABorrower) {
   EXPECT_EQ(Share().unwanted.at(sim::kQueue).at("a")[api::kCpu], 0);
 }
 
+TEST_F(Sharing, AnIncrementThatGoesWholeIsNeverPartlyBorrowed) {
+  Policy().cohort = "all";
+  queue_config.cluster_queues["other"] = Policy();
+  AddJob("first", 43, 9);
+  EXPECT_THAT(Share().jobs, IsEmpty());
+  workloads.front().checks = {{.name = "provision"}};
+  EXPECT_EQ(Of("first").at_once, 3);
+}
+
 TEST_F(Sharing, WhileAVictimStopsNobodyTakesTheRoomThatItsPreemptorCountsOn) {
   api::Workload& victim = AddJob("slow", 40, 3);
   AddJob("eager", 0, 2);

@@ -123,18 +123,18 @@ Findings Compare(const Subject& subject, const api::Settings& ours, Json kueue) 
   return found;
 }
 
-// Kueue's StatefulSet integration leaves an object alone only if it knows its owner's kind. It
-// matters where Kueue takes objects that name no queue.
+// Kueue's StatefulSet integration leaves an object alone if its pods have our annotation, which an
+// observed cluster's lack, or if it knows the owner's kind.
 std::vector<std::string> NeededFrameworks(const Subject& subject, Json kueue) {
-  const bool takes_unlabelled =
-      kueue["manageJobsWithoutQueueName"].IsTrue() ||
-      std::ranges::any_of(std::views::keys(subject.queue_config.local_queues),
-                          [](const std::string& key) {
-                            return key.substr(key.find('/') + 1) == names::kDefaultQueue;
-                          });
+  const api::QueueConfig& config = subject.queue_config;
+  const bool takes_observed = std::ranges::any_of(config.namespaces, [&](const auto& each) {
+    return each.second.Observed() &&
+           (kueue["manageJobsWithoutQueueName"].IsTrue() ||
+            config.FindLocalQueue(each.first, names::kDefaultQueue) != nullptr);
+  });
   std::vector<std::string> needed;
   for (const api::JobKind* kind : subject.served) {
-    if (!takes_unlabelled || !kind->has_ordinals) continue;
+    if (!takes_observed || !kind->has_ordinals) continue;
     needed.push_back(fmt::format("{}.{}.{}", kind->name,
                                  kind->ApiVersion().substr(kind->Group().size() + 1),
                                  kind->Group()));
@@ -195,14 +195,14 @@ Findings CheckExternalFrameworks(const Subject& subject) {
   Findings found;
   for (const std::string& entry : NeededFrameworks(subject, config.parsed->Root())) {
     if (std::ranges::contains(Texts(integrations["externalFrameworks"]), entry)) continue;
-    found.push_back(
-        Failure(fmt::format("Kueue does not know {}, so where it queues jobs that name no queue it "
-                            "would take its StatefulSets too",
-                            entry.substr(0, entry.find('.'))),
-                fmt::format("add {} to integrations.externalFrameworks in {}, and restart Kueue. "
-                            "This does both, but drops the "
-                            "file's comments: `{}`",
-                            entry, config.Place(), CommandToList(subject, config, entry))));
+    found.push_back(Failure(
+        fmt::format(
+            "Kueue does not know {}, so it would queue its StatefulSets in an observed namespace",
+            entry.substr(0, entry.find('.'))),
+        fmt::format("add {} to integrations.externalFrameworks in {}, and restart Kueue. "
+                    "This does both, but drops the "
+                    "file's comments: `{}`",
+                    entry, config.Place(), CommandToList(subject, config, entry))));
   }
   constexpr std::string_view kKueuesOwn = "sparkoperator.k8s.io/sparkapplication";
   if (std::ranges::contains(Texts(integrations["frameworks"]), kKueuesOwn)) {

@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# Sourced after env.sh, by the scripts that can build for another machine.
+# shellcheck disable=SC2034
+
+ARCHITECTURE=$(uname -m)
+BUILD=$ROOT/build
+LIBRARIES=$PREFIX
+SYSROOT=
+target_flag=()
+
+# Installs a cross compiler and the compiled libraries. Those of headers alone serve any machine.
+target_arm64() {
+  [[ $ARCHITECTURE == x86_64 ]] || die "--arm64 builds on x86_64; leave it out to build for this machine"
+  local home=$CACHE/arm64 installer packages
+  ARCHITECTURE=aarch64
+  BUILD=$ROOT/build/arm64
+  LIBRARIES=$home/libraries
+  SYSROOT=$home/compiler/aarch64-conda-linux-gnu/sysroot
+  PATH=$PATH:$home/compiler/bin
+  target_flag=(--arm64)
+  cmp -s "$ROOT/environment.yml" "$home/.installed" && return
+
+  say "Installing the compiler and libraries for arm64 into $home"
+  installer=$(find_installer) || exit 1
+  local create=("$installer" create --yes --override-channels --channel conda-forge --prefix)
+  rm -rf "$home"
+  mapfile -t packages < <(sed -n 's/^  - \(.*\)_linux-64/\1_linux-aarch64/p' "$ROOT/environment.yml")
+  "${create[@]}" "$home/compiler" "${packages[@]}" >&2
+  CONDA_SUBDIR=linux-aarch64 CONDA_OVERRIDE_GLIBC=2.28 \
+    "${create[@]}" "$LIBRARIES" openssl=3 prometheus-cpp spdlog yaml >&2
+  cp "$ROOT/environment.yml" "$home/.installed"
+}
+
+project_version() { sed -n "s/^  version: '\(.*\)',$/\1/p" "$ROOT/meson.build"; }
