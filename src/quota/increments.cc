@@ -140,8 +140,8 @@ Request AskByIncrements(const AttemptContext& context, const std::vector<Need>& 
     if (bid.count == 0 && (pending == unwanted.end() || !(*pending)->Reserved())) {
       request.why = "it has its share, and other jobs wait for theirs";
     } else if (pending != unwanted.end()) {
-      const bool stands =
-          (Covers(bid, **pending) || Covers(ahead, **pending)) && IsFresh(context, **pending);
+      const bool stands = !need.for_pod && (Covers(bid, **pending) || Covers(ahead, **pending)) &&
+                          IsFresh(context, **pending);
       if (!stands) request.effects += Rebid(*pending, bid);
       if (request.why.empty()) request.why = WhyPending(**pending);
       unwanted.erase(pending);

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 import yaml
-from harness import ApiError, application, stays, wait_equal, wait_for
+from harness import ApiError, application, crds, stays, wait_equal, wait_for
 from harness.files import ROOT
 from harness.objects import QUEUE, QUEUED, gates, job_of, labels, merged, name, uid
 from harness.product import NAMESPACE, WEBHOOKS
@@ -182,8 +182,10 @@ def test_scaling_a_cluster_does_not_hand_its_stateful_set_to_kueue(ns, copied):
     assert_charged_once(ns, queue, job)
 
 
-def test_jobs_are_charged_once_where_kueue_manages_pods_with_no_queue_name(ns, kueue):
-    kueue.restart(manageJobsWithoutQueueName=True)
+@pytest.mark.parametrize("listed", [(), crds.NAMES], ids=["unknown kinds", "external frameworks"])
+def test_jobs_are_charged_once_where_kueue_manages_pods_with_no_queue_name(ns, kueue, listed):
+    frameworks = [f"{kind}.v1.spark.apache.org" for kind in listed]
+    kueue.restart(manageJobsWithoutQueueName=True, integrations={"externalFrameworks": frameworks})
     queue = ns.queue(cpu=9)
     jobs = [ns.submit(make(kind)) for kind, make in JOBS.items()]
     for job in jobs:

@@ -59,18 +59,20 @@ std::vector<const Claim*> FindInTheWay(const api::QueueConfig& queue_config, con
                                        const Claims& claims) {
   std::map<std::string_view, std::vector<api::JobKey>> victims_of;
   for (const WorkloadPtr& workload : workloads) {
-    if (workload->Leaving() && !workload->preemptor.empty())
-      victims_of[workload->preemptor].push_back(workload->job);
+    if (workload->Leaving()) victims_of[workload->preemptor].push_back(workload->job);
   }
   if (victims_of.empty()) return {};
   QuotaTree promised = tree;
   std::set<api::JobKey> victims;
   for (const WorkloadPtr& workload : workloads) {
     const auto own = victims_of.find(workload->meta.uid);
-    const auto queue =
-        own == victims_of.end() ? std::nullopt : QueueAwaited(queue_config, tree, *workload);
-    if (!queue) continue;
-    std::ranges::copy_if(own->second, std::inserter(victims, victims.end()), &api::JobKey::kind);
+    if (own == victims_of.end() && !workload->awaits_victims) continue;
+    const auto queue = QueueAwaited(queue_config, tree, *workload);
+    // It may count on others' victims alone. Then only other queues can get past it.
+    if (!queue || (own == victims_of.end() && tree.Root(*queue) == *queue)) continue;
+    if (own != victims_of.end()) {
+      std::ranges::copy_if(own->second, std::inserter(victims, victims.end()), &api::JobKey::kind);
+    }
     for (const auto& [column, amount] : LikelyLoad(queue_config, tree, *queue, *workload))
       promised.Add(*queue, {{column, std::clamp(promised.Available(*queue, column), 0.0, amount)}});
   }

@@ -217,7 +217,7 @@ def test_a_preempted_executor_has_its_grace_period_and_its_quota_until_it_stops(
 def test_an_upgrade_and_the_loss_of_the_leader_fail_no_review_and_no_job(ns, api, release):
     queue = ns.queue(cpu="300m")
     job = ns.submit(elastic("etl", executors=4, conf=SMALL)).wait_running(2, gated=2)
-    started, old = set(map(uid, job.pods())), set(map(uid, replicas(api)))
+    started, old = set(map(uid, [job.driver(), *job.running()])), set(map(uid, replicas(api)))
     with no_failed_review(ns):
         helm(ns.cluster, "upgrade", "spark-kueue", chart(release), "--reset-then-reuse-values", "--set=image.tag=next")
         wait_for(lambda: not old & set(map(uid, api.list("Pod", NAMESPACE))), "the old replicas to go")
@@ -231,7 +231,7 @@ def test_an_upgrade_and_the_loss_of_the_leader_fail_no_review_and_no_job(ns, api
     queue.set_quota("500m")
     job.wait_running(4, gated=0)
     wait_equal(lambda: [is_true(pod, "Ready") for pod in replicas(api)], [True, True])
-    assert set(map(uid, job.pods())) == started
+    assert set(map(uid, job.pods())) > started
     assert job.failures() == 0
 
 

@@ -96,6 +96,14 @@ TEST_F(Sharing, NoRoomIsUnwantedWhereARequestForItCouldEvictABorrower) {
   EXPECT_EQ(Share().unwanted.at(sim::kQueue).at("a")[api::kCpu], 0);
 }
 
+TEST_F(Sharing, APreemptorThatCountsOnAnothersVictimKeepsTheFreeRoomToo) {
+  Policy().cohort = "all";
+  AddJob("slow", 40, 0).Set("Evicted", true, "Preempted", "", now);
+  AddJob("eager", 0, 2);
+  Add("new", api::WorkloadRole::kBase, 8).awaits_victims = true;
+  EXPECT_TRUE(Of("eager").in_the_way);
+}
+
 TEST_F(Sharing, AnIncrementThatGoesWholeIsNeverPartlyBorrowed) {
   Policy().cohort = "all";
   queue_config.cluster_queues["other"] = Policy();

@@ -25,6 +25,11 @@ ReconcileFunction With(void (*plant)(const quota::Snapshot&, quota::Outcome&)) {
 
 TEST(Simulation, KeepsEveryPromise) { EXPECT_EQ(FirstFailure(3000, quota::Reconcile), ""); }
 
+TEST(Simulation, RareHistoriesInWhichJobsCouldEvictEachOtherComeToRest) {
+  for (const std::uint64_t seed : {72512U, 227752U, 435310U, 441523U, 575746U, 671285U, 856372U})
+    EXPECT_EQ(RunHistory(seed), std::nullopt) << seed;
+}
+
 TEST(Simulation, CatchesAnEarlyRelease) {
   const auto release_all = [](const quota::Snapshot& snapshot, quota::Outcome& outcome) {
     for (const quota::PodPtr& pod : snapshot.pods) {
