@@ -23,7 +23,7 @@ struct Stored {
   using Type = T;
   static api::Identity IdentityOf(const T& object) { return object.meta.identity(); }
   static std::shared_ptr<const T> Read(std::shared_ptr<const T> object) { return object; }
-  static const T& Peek(const T& object) { return object; }
+  static const T& Peek(const T* object) { return *object; }
 };
 
 template <typename T>
@@ -34,7 +34,7 @@ struct Stored<T> {
   static std::shared_ptr<const T> Read(const std::shared_ptr<const Type>& packed) {
     return packed ? std::make_shared<const T>(packed->Unpack()) : nullptr;
   }
-  static T Peek(const Type& packed) { return packed.Unpack(); }
+  static T Peek(const Type* packed) { return packed->Unpack(); }
 };
 
 // T is a small value with a member `api::Meta meta`. Any thread may read. The watch runs from
@@ -105,7 +105,7 @@ class Cache {
             .group =
                 [this](const void* object) {
                   return options_.group
-                             ? options_.group(Stored<T>::Peek(*static_cast<const Kept*>(object)))
+                             ? options_.group(Stored<T>::Peek(static_cast<const Kept*>(object)))
                              : "";
                 }};
   }

@@ -15,7 +15,9 @@ void Require(bool invariant) {
   if (!invariant) std::abort();
 }
 
-api::Identity IdentityOf(const void* object) { return static_cast<const api::Meta*>(object)->identity(); }
+api::Identity IdentityOf(const void* object) {
+  return static_cast<const api::Meta*>(object)->identity();
+}
 
 void Apply(const std::string& line, kube::Store& store) {
   // Blanking deep values never makes good JSON unreadable.

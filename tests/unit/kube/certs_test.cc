@@ -77,7 +77,9 @@ class KeeperTest : public testing::Test {
     }
   }
 
-  Keeper Replica() { return {api_.client(), {.ns = "n", .token_routes = {{"resize", {"/resize", "token"}}}}}; }
+  Keeper Replica() {
+    return {api_.client(), {.ns = "n", .token_routes = {{"resize", {"/resize", "token"}}}}};
+  }
   Hook Registered() { return DecodeRegistration(api_.Read(validating_).Root()).hooks.at(0); }
   std::string Token() { return Registered().path.substr(std::string_view("/resize/").size()); }
 
