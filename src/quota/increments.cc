@@ -140,10 +140,13 @@ Request AskByIncrements(const AttemptContext& context, const std::vector<Need>& 
     if (bid.count == 0 && (pending == unwanted.end() || !(*pending)->Reserved())) {
       request.why = "it has its share, and other jobs wait for theirs";
     } else if (pending != unwanted.end()) {
-      const bool stands = !need.for_pod && (Covers(bid, **pending) || Covers(ahead, **pending)) &&
-                          IsFresh(context, **pending);
+      const bool covered = !need.for_pod && (Covers(bid, **pending) || Covers(ahead, **pending));
+      const bool stands = covered && IsFresh(context, **pending);
       if (!stands) request.effects += Rebid(*pending, bid);
       if (request.why.empty()) request.why = WhyPending(**pending);
+      // Kueue may set a Workload aside with an equal one, and then gives it no reason.
+      if (request.why.empty() && covered && !stands)
+        request.why = fmt::format("Workload {} waits in its queue", (*pending)->meta.name);
       unwanted.erase(pending);
     } else if (context.timers.Reached(context.memory.backoff.until)) {
       if (ahead.count > bid.count) NoteAskedAhead(context);

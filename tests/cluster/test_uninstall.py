@@ -63,7 +63,9 @@ class Helm:
             pod = job["spec"]["template"]["spec"]
             kubeconfig = kubeconfig_of(self.cluster, NAMESPACE, pod["serviceAccountName"])
             output = spark_kueue(self.cluster, *pod["containers"][0]["args"], kubeconfig=kubeconfig).stdout
-            conditions = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
+            # Kubernetes 1.30 refuses the first, and later releases need it.
+            kinds = ("SuccessCriteriaMet", "Complete")[api.call("GET", "/version")["minor"] == "30" :]
+            conditions = [{"type": kind, "status": "True"} for kind in kinds]
             done = {"succeeded": 1, "startTime": timestamp(), "completionTime": timestamp(), "conditions": conditions}
             api.patch(job, {"status": done}, "status")
             assert helm.wait(120) == 0

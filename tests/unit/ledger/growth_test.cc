@@ -45,6 +45,7 @@ TEST(Growth, ARequestIsRaisedOnlyOnceKueueHasHadTimeToAdmitIt) {
   scene.AddGated();
   EXPECT_THAT(scene.Reconcile(), IsEmpty());
   EXPECT_THAT(scene.After(1s), ElementsAre("edit 1"));
+  EXPECT_THAT(scene.outcome().report.why, HasSubstr("Workload 1 waits in its queue"));
 }
 
 TEST(Growth, ARequestNeverOutranksTheJobsOwnIncrements) {
