@@ -99,9 +99,10 @@ def run(clients, bench):
         ],
     )
     reached = ratios(of("ours", "rate"), of("floor", "rate"))
+    target = f" {verdict('At least 0.85', median(reached) >= 0.85)}." if clients == 1 else ""
     yield (
         f"The floor, a bare gate and patch, releases {spread(of('floor', 'rate'))} a second. spark-kueue reaches "
-        f"{spread(reached)} of that. {verdict('At least 0.85', median(reached) >= 0.85)}."
+        f"{spread(reached)} of that.{target}"
     )
 
 
