@@ -637,13 +637,18 @@ def test_beside_the_operators_own_workload_each_pod_is_charged_once(ns):
     queue.wait_usage(0)
 
 
+def grow_singly(ns, hand, executors):
+    job = ns.submit(elastic("etl"))
+    driver = hand.run(hand.create_driver(job))
+    for _ in range(executors):
+        hand.wait_released(hand.create_executor(driver))
+    return job
+
+
 def test_a_growing_job_asks_ahead_and_ends_with_few_increments_and_exact_quota(ns, hand):
     ns.settings(linger="2s")
     queue = ns.queue(cpu=200)
-    job = ns.submit(elastic("etl"))
-    driver = hand.run(hand.create_driver(job))
-    for _ in range(40):
-        hand.wait_released(hand.create_executor(driver))
+    job = grow_singly(ns, hand, 40)
     queue.wait_usage(41)
     assert len({name(workload) for workload in ns.history("Workload")}) <= 20
     assert len(job.increments()) <= 8
@@ -652,10 +657,7 @@ def test_a_growing_job_asks_ahead_and_ends_with_few_increments_and_exact_quota(n
 def test_room_that_was_asked_for_ahead_keeps_no_job_waiting(ns, hand):
     ns.settings(linger="1h")
     queue = ns.queue(cpu=20)
-    job = ns.submit(elastic("etl"))
-    driver = hand.run(hand.create_driver(job))
-    for _ in range(6):
-        hand.wait_released(hand.create_executor(driver))
+    job = grow_singly(ns, hand, 6)
     queue.wait_usage(11)
 
     hand.wait_released(hand.create_driver(ns.submit(application("new", 12))))
