@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/names.h"
 #include "quota/ahead.h"
 #include "quota/queue_policy.h"
 
@@ -36,6 +37,27 @@ std::int32_t DuePriority(const AttemptContext& context, const api::Workload& inc
   return PriorityAt(rank, context.settings);
 }
 
+// A request above this would preempt its own job. An increment that was just admitted still has a
+// request's rank.
+std::int32_t LowestHeld(const AttemptContext& context) {
+  std::int32_t lowest = INT32_MAX;
+  for (const WorkloadPtr& increment : context.attempt.increments) {
+    if (increment->Reserved() && !increment->Leaving() && increment->HeldExecutors() > 0)
+      lowest = std::min({lowest, increment->priority.value, DuePriority(context, *increment)});
+  }
+  return lowest;
+}
+
+// Kueue keeps a deleted request in line until our finalizer is off.
+bool AsksAbove(const Attempt& attempt, std::int32_t priority) {
+  return std::ranges::any_of(attempt.increments, [priority](const WorkloadPtr& each) {
+    const bool stays =
+        !each->meta.terminating || std::ranges::contains(each->finalizers, names::kFinalizer);
+    return stays && !each->Reserved() && each->Find(Role::kExecutor) != nullptr &&
+           each->priority.value > priority;
+  });
+}
+
 std::int32_t Clamped(std::int64_t count, std::int64_t most) {
   return static_cast<std::int32_t>(std::clamp<std::int64_t>(std::min(count, most), 0, INT32_MAX));
 }
@@ -68,6 +90,8 @@ bool IsAboveShare(const AttemptContext& context) {
 Effects Rank(const AttemptContext& context, const WorkloadPtr& increment) {
   const std::int32_t priority = DuePriority(context, *increment);
   if (increment->priority.value == priority) return {};
+  // Its job's requests fall first, or one of them would preempt it.
+  if (priority < increment->priority.value && AsksAbove(context.attempt, priority)) return {};
   api::Workload after = *increment;
   after.priority.value = priority;
   return Write(EditWorkload{.before = increment, .after = std::move(after)});
@@ -78,14 +102,12 @@ std::vector<Bid> BidsFor(const AttemptContext& context, const std::vector<Need>&
   const api::Workload& base = *context.attempt.base;
   const JobShare* share = FindShare(context.snapshot);
   const std::int32_t lowest = PriorityAt(rank::kBeyondShare, context.settings);
+  const auto at = [&context, most = LowestHeld(context)](std::int32_t rank) {
+    return std::min(PriorityAt(rank, context.settings), most);
+  };
   std::int64_t owed = share != nullptr ? share->limit.value_or(0) : 0;
-  std::int32_t asking =
-      share != nullptr ? PriorityAt(share->asking_rank, context.settings) : lowest;
   for (const WorkloadPtr& increment : context.attempt.increments) {
     if (increment->Reserved() && increment->active) owed -= increment->HeldExecutors();
-    // One that was just admitted still has a request's rank, and must not be preempted by the next.
-    if (increment->Usable() && increment->priority.value != DuePriority(context, *increment))
-      asking = std::min(asking, increment->priority.value);
   }
   const std::int64_t at_once =
       std::min<std::int64_t>(context.settings.increment_size.usual,
@@ -99,12 +121,11 @@ std::vector<Bid> BidsFor(const AttemptContext& context, const std::vector<Need>&
     } else if (share != nullptr && share->in_the_way) {
       bids.push_back({0, lowest});
     } else if (share == nullptr || !share->limit) {
-      // Until its share is known, it must not outrank anybody, and never its own increments.
+      // Until its share is known, it must not outrank anybody.
       const bool contended = !shares || shares->contended_queues.contains(base.cluster_queue);
-      const std::int32_t holding = share == nullptr ? 0 : share->holding_rank;
-      bids.push_back({wanted, contended ? lowest : PriorityAt(holding, context.settings)});
+      bids.push_back({wanted, contended ? lowest : at(share == nullptr ? 0 : share->holding_rank)});
     } else if (owed >= (need.for_pod ? wanted : 1)) {
-      bids.push_back({Clamped(wanted, owed), asking});
+      bids.push_back({Clamped(wanted, owed), at(share->asking_rank)});
       owed -= bids.back().count;
     } else {
       bids.push_back({need.for_pod && share->beyond > 0

@@ -71,6 +71,10 @@ int Kueue::Free(const std::string& flavor) const {
 }
 
 bool Kueue::Step() {
+  if (!chosen_.empty()) {
+    EvictChosen();
+    return true;
+  }
   std::vector<quota::WorkloadPtr> pending;
   for (const auto& [name, workload] : server_.workloads.stored()) {
     if (Maintain(*quota::WorkloadPtr(workload))) return true;
@@ -127,6 +131,15 @@ void Kueue::Evict(const api::Workload& workload, const std::string& reason,
     each.preemptor = preemptor;
     for (api::PodSet& pod_set : each.pod_sets) pod_set.updates.clear();
   });
+}
+
+// Its write names no version, so it lands even if the victim has been ranked anew since.
+void Kueue::EvictChosen() {
+  for (const auto& [chosen, preemptor] : std::exchange(chosen_, {})) {
+    const quota::WorkloadPtr victim = server_.workloads.Get(chosen->meta.name);
+    if (victim && victim->meta.uid == chosen->meta.uid && victim->Reserved())
+      Evict(*victim, "Preempted", preemptor);
+  }
 }
 
 bool Kueue::Maintain(const api::Workload& workload) {
@@ -265,7 +278,7 @@ Kueue::Try Kueue::Preempt(const api::Workload& workload, const std::string& flav
     if (victim->Is("Evicted")) unseen_.erase(victim->meta.uid);
     // As in 0.17, it does not evict again until it has seen its last eviction here.
     if (victim->Is("Evicted") || !unseen_.insert(victim->meta.uid).second) continue;
-    Evict(*victim, "Preempted", workload.meta.uid);
+    chosen_.push_back({victim, workload.meta.uid});
     result = Try::kDecided;
   }
   return result;

@@ -41,6 +41,12 @@ class Kueue {
  private:
   enum class Try : std::uint8_t { kNoRoom, kAwaitsVictims, kDecided };
 
+  struct Choice {
+    quota::WorkloadPtr victim;
+    std::string preemptor;  // Its uid.
+  };
+
+  void EvictChosen();
   bool Maintain(const api::Workload& workload);
   Try Schedule(const api::Workload& workload);
   Try Preempt(const api::Workload& workload, const std::string& flavor, int request);
@@ -58,6 +64,7 @@ class Kueue {
   int moved_ = 0;
   std::string sticky_;  // The preemptor that stays at the head of its queue.
   std::set<std::string> unseen_;
+  std::vector<Choice> chosen_;  // Evicted in the next step.
 };
 
 }  // namespace sim

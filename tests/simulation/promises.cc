@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "api/names.h"
 #include "api/strings.h"
@@ -67,6 +68,25 @@ Broken CheckEachFlavor(const ApiServer& server, const Kueue& kueue, const SparkJ
   return std::nullopt;
 }
 
+// Whether nothing but its own request for executors is taking quota from it.
+bool OnlyPreemptsItself(const ApiServer& server, const SparkJob& job) {
+  const auto workloads = std::views::values(server.workloads.stored());
+  const auto is_own_request = [&](const std::string& uid) {
+    return std::ranges::any_of(workloads, [&](const quota::WorkloadPtr& each) {
+      return each->meta.uid == uid && each->job == job.key() && each->IsIncrement() &&
+             each->Find(Role::kExecutor) != nullptr;
+    });
+  };
+  bool found = false;
+  for (const quota::WorkloadPtr& workload : workloads) {
+    // Executors may go in the place of another job's base.
+    if (!workload->Leaving() || (workload->IsIncrement() && workload->job != job.key())) continue;
+    if (workload->job != job.key() || !is_own_request(workload->preemptor)) return false;
+    found = true;
+  }
+  return found;
+}
+
 }  // namespace
 
 void NoteEvictions(const ApiServer& server, std::map<std::string, Excuses>& excuses) {
@@ -124,6 +144,8 @@ Broken CheckWrite(const ApiServer& server, const SparkJob& job, const Excuses& e
     if (job.DriverIsOut() && job.IsCurrent(*pod) && !excuses.lost_increment && !excuses.overdraft) {
       return "harm: an executor was deleted though no quota was taken away";
     }
+    if (!std::get<quota::DeletePod>(change).cause.empty() && OnlyPreemptsItself(server, job))
+      return "harm: an executor was deleted to make room for another of its own job";
   }
   if (!std::holds_alternative<quota::ReleasePod>(change) || !pod->gated || excuses.lost_base)
     return std::nullopt;

@@ -384,7 +384,7 @@ SharingOutcome Share(const api::QueueConfig& queue_config, const api::Settings& 
     if (contended.contains(tree.Root(*tree.Find(name))))
       outcome.shares.contended_queues.insert(name);
   }
-  outcome.shares.yields = FindYields(queue_config, tree, workloads, holdings);
+  outcome.shares.yields = FindYields(queue_config, tree, workloads, demands, holdings);
   KeepRemainders(holdings, outcome.shares);
   return outcome;
 }

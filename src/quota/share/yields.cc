@@ -27,8 +27,11 @@ Yield Whole(const api::Workload& workload, const std::string& preemptor) {
 class Preemption {
  public:
   Preemption(const api::QueueConfig& queue_config, QuotaTree tree, QuotaTree::Node queue,
-             const api::Workload& preemptor, const std::vector<WorkloadPtr>& victims)
+             const api::Workload& preemptor, const std::vector<WorkloadPtr>& victims,
+             const Demands& demands = {})
       : tree_(std::move(tree)), queue_(queue), preemptor_(&preemptor) {
+    if (const auto demand = demands.find(preemptor.job); demand != demands.end())
+      job_priority_ = demand->second.priority;
     std::vector<std::string_view> freed;
     for (const WorkloadPtr& victim : victims) {
       for (const api::PodSet& pod_set : victim->pod_sets) {
@@ -60,9 +63,9 @@ class Preemption {
     // Where our own request preempts for a share, no job goes below its share. Kueue then goes on
     // to the next surplus.
     const bool for_share = preemptor_->IsIncrement() && holding.surplus > 0;
-    // Nor does one lose for a rank that it is about to shed.
-    const bool by_mistake = preemptor_->IsIncrement() && holding.misranked && increment.Leaving();
-    const std::int64_t most = by_mistake ? 0 : for_share ? holding.surplus : pod_set.Held();
+    const std::int64_t most = IsMistake(holding, queue) ? 0
+                              : for_share               ? holding.surplus
+                                                        : pod_set.Held();
     // Another queue would reclaim what it gave of its own quota. So it gives none to let Kueue
     // admit more of our request than it preempted for, nor to spare a base.
     const bool only_borrowed = queue != queue_ && (preemptor_->IsIncrement() || for_base);
@@ -83,9 +86,24 @@ class Preemption {
   Yields yields;
 
  private:
+  // Whether our request took it by ranks that are out of date: its own, or the victim's. Kueue may
+  // evict for a rank that the victim has shed since it was chosen.
+  [[nodiscard]] bool IsMistake(const Holding& holding, QuotaTree::Node queue) const {
+    const api::Workload& victim = *holding.increment;
+    if (!preemptor_->IsIncrement() || !victim.Leaving()) return false;
+    if (holding.misranked) return true;
+    if (preemptor_->Find(api::Role::kExecutor) == nullptr) return false;
+    if (victim.job == preemptor_->job) return true;
+    if (holding.surplus > 0) return false;
+    const bool outranked = victim.priority.value < preemptor_->priority.value;
+    if (queue == queue_) return !outranked || holding.priority >= job_priority_;
+    return !outranked && tree_.Policy(queue_).reclaim_within_cohort != "Any";
+  }
+
   QuotaTree tree_;
   QuotaTree::Node queue_;
   const api::Workload* preemptor_;
+  std::int32_t job_priority_ = INT32_MIN;  // Of the preemptor's job.
   std::map<QuotaTree::Column, double> needed_;
 };
 
@@ -176,18 +194,25 @@ WorkloadPtr FindMissedVictim(const api::QueueConfig& queue_config, const QuotaTr
 }  // namespace
 
 // An eviction resets admission checks, and a topology keeps the room of pods that were given back.
+bool GoesWhole(const api::Workload& workload) {
+  return !workload.checks.empty() ||
+         std::ranges::any_of(workload.pod_sets, [](const api::PodSet& pod_set) {
+           return pod_set.assignment && pod_set.assignment->topology;
+         });
+}
+
 bool CanBeKept(const api::Workload& workload) {
   const auto is_intact = [&workload](const api::PodSet& pod_set) {
-    return pod_set.assignment && !pod_set.assignment->topology &&
-           (workload.IsIncrement() || pod_set.reclaimable == 0);
+    return pod_set.assignment && (workload.IsIncrement() || pod_set.reclaimable == 0);
   };
   return workload.Ours() && workload.active && !workload.meta.terminating &&
-         workload.checks.empty() && workload.Is("Admitted") &&
+         workload.Is("Admitted") && !GoesWhole(workload) &&
          std::ranges::all_of(workload.pod_sets, is_intact);
 }
 
 Yields FindYields(const api::QueueConfig& queue_config, const QuotaTree& tree,
-                  const std::vector<WorkloadPtr>& workloads, std::vector<Holding> holdings) {
+                  const std::vector<WorkloadPtr>& workloads, const Demands& demands,
+                  std::vector<Holding> holdings) {
   std::map<std::string, std::vector<WorkloadPtr>> victims_of;
   for (const WorkloadPtr& workload : workloads) {
     if (workload->Reserved() && workload->active && !workload->preemptor.empty())
@@ -215,8 +240,8 @@ Yields FindYields(const api::QueueConfig& queue_config, const QuotaTree& tree,
     if (const auto queue = preemptor == workloads.end()
                                ? std::nullopt
                                : QueueAwaited(queue_config, tree, **preemptor)) {
-      yields.merge(Weigh(Preemption(queue_config, tree, *queue, **preemptor, victims), victims,
-                         holdings, uid));
+      yields.merge(Weigh(Preemption(queue_config, tree, *queue, **preemptor, victims, demands),
+                         victims, holdings, uid));
       continue;
     }
     // It has its room, or needs none any more.

@@ -21,11 +21,13 @@ struct Holding {
 // The reason of an Evicted condition that we have set to false.
 inline constexpr char kQuotaKept[] = "QuotaKept";
 
+// Whether it has admission checks or a topology assignment.
+bool GoesWhole(const api::Workload& workload);
 // Whether a part of it can stay admitted after an eviction.
 bool CanBeKept(const api::Workload& workload);
 
 std::map<std::string, Yield> FindYields(const api::QueueConfig& queue_config, const QuotaTree& tree,
                                         const std::vector<WorkloadPtr>& workloads,
-                                        std::vector<Holding> holdings);
+                                        const Demands& demands, std::vector<Holding> holdings);
 
 }  // namespace quota

@@ -9,6 +9,7 @@ sources = files(
   'share_test.cc',
   'simulation_test.cc',
   'stored_format_test.cc',
+  'ranking_test.cc',
   'resize_test.cc',
 )
 needs = [simulation_dep]

@@ -187,6 +187,25 @@ TEST_F(Sharing, AVictimGivesWhatItsPreemptorLacksAndNothingOnceThatIsGone) {
   EXPECT_TRUE(Share().yields.at(victim.meta.uid).whole);
 }
 
+TEST_F(Sharing, AJobGivesNothingToItsOwnRequest) {
+  api::Workload& victim = AddJob("etl", 46, 9);
+  api::Workload& request = Add("etl", api::WorkloadRole::kIncrement, 9);
+  request.priority.value += 1;
+  Preempt(victim, request);
+  EXPECT_EQ(Share().yields.at(victim.meta.uid).keep, 46);
+}
+
+TEST_F(Sharing, AnEqualJobsRequestTakesNothingWithinAShareWhateverTheRanksSay) {
+  api::Workload& victim = AddJob("first", 22, 0);
+  AddJob("second", 22, 9);
+  api::Workload& request = Add("second", api::WorkloadRole::kIncrement, 9);
+  Preempt(victim, request);
+  for (const int above : {-1, 0, 1}) {
+    request.priority.value = victim.priority.value + above;
+    EXPECT_EQ(Share().yields.at(victim.meta.uid).keep, 22) << above;
+  }
+}
+
 TEST_F(Sharing, ExecutorsGoInThePlaceOfABaseWhereThatFreesEnough) {
   api::Workload& base = Admit(Add("heavy", api::WorkloadRole::kBase, 42));
   api::Workload& increment = AddJob("light", 4, 0);
