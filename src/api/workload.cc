@@ -123,6 +123,14 @@ std::int32_t PodSet::Held() const {
   return assignment ? std::max(0, std::min(assignment->count, count - reclaimable)) : 0;
 }
 
+Resources PodSet::Charge() const {
+  Resources charge = sized->requests;
+  if (!assignment) return charge;
+  for (const auto& [resource, amount] : assignment->usage)
+    charge.Set(resource, amount / std::max(1, assignment->count));
+  return charge;
+}
+
 std::string_view RoleLabel(WorkloadRole role) {
   if (role == WorkloadRole::kIncrement) return "increment";
   return role == WorkloadRole::kSlice ? "slice" : "base";

@@ -43,6 +43,8 @@ struct PodSet {
 
   // The pods that Kueue holds quota for. Reclaimed pods count against the spec, not the grant.
   [[nodiscard]] std::int32_t Held() const;
+  // What Kueue charges for one of them, which may include defaults that the template lacks.
+  [[nodiscard]] Resources Charge() const;
   // Gives back quota for `pods` of them.
   void Reclaim(std::int32_t pods) { reclaimable = count - (Held() - pods); }
 };

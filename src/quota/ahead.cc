@@ -21,12 +21,11 @@ std::int64_t UnwantedPods(const Shares& shares, const api::Workload& increment) 
   const auto* by_flavor = api::Find(shares.unwanted, increment.cluster_queue);
   const api::PodSet* executors = increment.Find(Role::kExecutor);
   if (by_flavor == nullptr || executors == nullptr || !executors->assignment) return 0;
-  const api::Assignment& granted = *executors->assignment;
+  const api::Resources charge = executors->Charge();
   std::int64_t pods = INT32_MAX;
-  for (const auto& [resource, flavor] : granted.flavors) {
+  for (const auto& [resource, flavor] : executors->assignment->flavors) {
     const api::Resources* unwanted = api::Find(*by_flavor, flavor);
-    const std::int64_t each = std::max(executors->sized->requests[resource],
-                                       granted.usage[resource] / std::max(1, granted.count));
+    const std::int64_t each = charge[resource];
     if (unwanted == nullptr) return 0;
     if (each == 0) continue;
     pods = std::min(pods, (*unwanted)[resource] < 0 ? -1 : (*unwanted)[resource] / each);

@@ -51,10 +51,9 @@ api::Resources UnitOf(const api::PodSet& pod_set) {
   api::Resources unit = pod_set.sized->requests;
   unit.Erase(names::kDriversResource);
   // Kueue adds LimitRange defaults and RuntimeClass overhead that a template may lack.
-  const api::Assignment& assignment = *pod_set.assignment;
+  const api::Resources charge = pod_set.Charge();
   for (const char* resource : {api::kCpu, api::kMemory, "ephemeral-storage"}) {
-    const std::int64_t charged = assignment.usage[resource] / std::max(1, assignment.count);
-    if (charged > unit[resource]) unit.Set(resource, charged);
+    if (charge[resource] > unit[resource]) unit.Set(resource, charge[resource]);
   }
   return unit;
 }

@@ -5,6 +5,7 @@
 
 #include "api/names.h"
 #include "api/strings.h"
+#include "quota/share/yields.h"
 
 namespace quota {
 namespace {
@@ -13,10 +14,11 @@ using api::Role;
 
 // The cap on drivers is no measure of a job's size.
 void AddToBase(const QuotaTree& tree, const api::Workload& workload, Claim& claim) {
-  for (api::PodSet pod_set : workload.pod_sets) {
-    if (pod_set.assignment && pod_set.assignment->flavors.contains(names::kDriversResource))
-      pod_set.assignment->flavors.Edit().erase(names::kDriversResource);
-    for (const auto& [column, amount] : tree.LoadOf(pod_set))
+  for (const api::PodSet& pod_set : workload.pod_sets) {
+    if (!pod_set.assignment) continue;
+    api::Resources each = pod_set.Charge();
+    each.Erase(names::kDriversResource);
+    for (const auto& [column, amount] : tree.LoadOf(std::move(each), pod_set.assignment->flavors))
       claim.base[column] += amount * pod_set.Held();
   }
 }
@@ -55,10 +57,7 @@ std::optional<Claim> ClaimOf(const api::QueueConfig& queue_config, const QuotaTr
               .queue = *queue,
               .priority = demand.priority,
               .base = std::vector<double>(tree.columns()),
-              .loses_whole = !own_base->checks.empty() ||
-                             std::ranges::any_of(own_base->pod_sets, [](const api::PodSet& each) {
-                               return each.assignment && each.assignment->topology;
-                             })};
+              .loses_whole = GoesWhole(*own_base)};
   for (const WorkloadPtr& workload : workloads) {
     const api::PodSet* executors = workload->Find(Role::kExecutor);
     if (!workload->IsIncrement() || executors == nullptr ||

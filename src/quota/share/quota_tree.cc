@@ -105,11 +105,7 @@ QuotaTree::Load QuotaTree::LoadOf(api::Resources requests, const api::StringMap&
 
 QuotaTree::Load QuotaTree::LoadOf(const api::PodSet& pod_set) const {
   if (!pod_set.assignment) return {};
-  api::Resources requests = pod_set.sized->requests;
-  for (const auto& [resource, amount] : pod_set.assignment->usage) {
-    requests.Set(resource, amount / std::max(1, pod_set.assignment->count));
-  }
-  return LoadOf(std::move(requests), pod_set.assignment->flavors);
+  return LoadOf(pod_set.Charge(), pod_set.assignment->flavors);
 }
 
 void QuotaTree::Add(Node queue, const Load& load, double count) {
