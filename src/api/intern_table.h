@@ -2,11 +2,18 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
 
 namespace api {
+
+// Adds values to a hash for the table.
+template <typename... Values>
+void MixHash(std::size_t& hash, const Values&... values) {
+  ((hash = (hash * 1'000'003) ^ std::hash<Values>()(values)), ...);
+}
 
 // Any thread may call.
 template <typename T>

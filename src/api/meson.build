@@ -18,3 +18,7 @@ api_sources = files(
   'time.cc',
   'workload.cc',
 )
+# Only at -O3 does GCC inline RapidJSON's work on each byte, which makes parsing over twice as fast.
+if get_option('optimization') == '2'
+  flags += '-O3'
+endif

@@ -1,5 +1,6 @@
 #include "api/packed_pod.h"
 
+#include <tuple>
 #include <utility>
 
 #include "api/intern_table.h"
@@ -9,13 +10,9 @@ namespace {
 
 // Of what mostly sets the pods of a cluster apart.
 std::size_t Hash(const Pod& pod) {
-  std::size_t hash = std::hash<std::string>()(pod.job_name);
-  for (const std::size_t more :
-       {std::hash<std::string>()(pod.app_id), std::hash<std::string>()(pod.pool),
-        std::hash<const void*>()(pod.gated.get()), std::hash<const void*>()(pod.resizing.get()),
-        static_cast<std::size_t>(pod.deletion_cost),
-        static_cast<std::size_t>(pod.lost_at.value_or(Time()).time_since_epoch().count())})
-    hash = (hash * 1'000'003) ^ more;
+  std::size_t hash = 0;
+  MixHash(hash, pod.job_name.str(), pod.app_id.str(), pod.pool.str(), pod.gated, pod.resizing,
+          pod.deletion_cost, pod.lost_at.value_or(Time()).time_since_epoch().count());
   return hash;
 }
 
@@ -52,9 +49,12 @@ Pod PackedPod::Unpack() const {
   return pod;
 }
 
-bool OnlyVersionDiffers(Pod before, const Pod& after) {
-  before.meta.version = after.meta.version;
-  return before == after;
+bool PackedPod::SameButForVersion(const PackedPod& other) const {
+  const auto fields = [](const PackedPod& pod) {
+    const Identity own = pod.identity();
+    return std::tuple(pod.rest_.get(), own.name, own.uid, pod.created_, pod.started_, pod.number_);
+  };
+  return fields(*this) == fields(other);
 }
 
 }  // namespace api

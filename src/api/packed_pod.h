@@ -15,6 +15,9 @@ class PackedPod {
 
   [[nodiscard]] Pod Unpack() const;
   [[nodiscard]] Identity identity() const;
+  // Whether all that we keep of it is the same, but for its version. Never for one that is gated or
+  // resizing.
+  [[nodiscard]] bool SameButForVersion(const PackedPod& other) const;
 
  private:
   std::shared_ptr<const Pod> rest_;
@@ -23,9 +26,5 @@ class PackedPod {
   Time started_;
   std::optional<std::int64_t> number_;
 };
-
-// Whether all that we keep of it is the same, but for its version. Never for one that is gated or
-// resizing.
-bool OnlyVersionDiffers(Pod before, const Pod& after);
 
 }  // namespace api

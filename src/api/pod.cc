@@ -13,15 +13,13 @@ namespace {
 
 std::size_t Hash(const PodShape& shape) {
   std::size_t hash = 0;
-  const auto mix = [&hash](std::size_t more) { hash = (hash * 1'000'003) ^ more; };
-  const std::hash<std::string> text;
   for (const Container& container : shape.containers) {
-    mix(text(container.image));
-    for (const auto& [name, amount] : container.requests) mix(static_cast<std::size_t>(amount));
+    MixHash(hash, container.image);
+    for (const auto& [name, amount] : container.requests) MixHash(hash, amount);
   }
-  for (const auto& [key, value] : shape.node_selector) mix(text(value));
-  for (const auto& [field, json] : shape.placement) mix(text(json));
-  for (const std::string& toleration : shape.tolerations) mix(text(toleration));
+  for (const auto& [key, value] : shape.node_selector) MixHash(hash, value);
+  for (const auto& [field, json] : shape.placement) MixHash(hash, json);
+  for (const std::string& toleration : shape.tolerations) MixHash(hash, toleration);
   return hash;
 }
 
@@ -108,14 +106,10 @@ std::string_view JobName(Json object, const JobKind& kind, Role role) {
       .Text();
 }
 
-std::shared_ptr<const StringMap> ShareLabels(Json of_pod) {
-  static InternTable<StringMap> table;
+StringMap JobLabels(Json of_pod) {
   StringMap labels = of_pod.Strings();
   labels.erase(names::kExecutorIdLabel);
-  return table.Share(
-      std::hash<std::string_view>()(Lookup(labels, names::kAppIdLabel)),
-      [&labels](const StringMap& known) { return known == labels; },
-      [&labels] { return std::move(labels); });
+  return labels;
 }
 
 }  // namespace
@@ -146,7 +140,7 @@ Pod DecodePod(JobKinds kinds, Json object) {
     pod.owner_uid = driver["uid"].Text();
     if (pod.job_name.empty() || !kind.HasDriver()) pod.owner_name = driver["name"].Text();
   }
-  if (!kind.HasDriver()) pod.job_labels = ShareLabels(labels);
+  if (!kind.HasDriver()) pod.job_labels = JobLabels(labels);
   pod.number = kind.has_ordinals ? ParseOrdinal<std::int64_t>(pod.meta.name)
                                  : ParseCount<std::int64_t>(labels[names::kExecutorIdLabel].Text());
   pod.phase = ParsePhase(object["status"]["phase"].Text());

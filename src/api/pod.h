@@ -9,6 +9,7 @@
 
 #include "api/meta.h"
 #include "api/pod_shape.h"
+#include "api/shared_map.h"
 #include "api/shared_text.h"
 
 namespace api {
@@ -92,7 +93,7 @@ struct Pod {
   SharedShape sized;
   std::shared_ptr<const GatedPod> gated;  // Null once the gates that we lift are gone.
   std::shared_ptr<const Resizing> resizing;
-  std::shared_ptr<const StringMap> job_labels;  // Only where the job has no object to hold them.
+  SharedMap job_labels;  // Only where the job has no object to hold them.
 
   [[nodiscard]] JobKey Job() const { return {.kind = job_kind, .ns = meta.ns, .name = job_name}; }
   [[nodiscard]] bool Finished() const {

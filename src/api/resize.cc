@@ -27,6 +27,28 @@ PodShape ChangeNamed(PodShape shape, const Sizes& sizes, Change change) {
   return shape;
 }
 
+template <typename Test>
+bool AnyNamed(const PodShape& shape, const Sizes& sizes, Test test) {
+  const auto passes = [&](const Container& container) {
+    const auto size = std::ranges::find(sizes, container.name, &Container::name);
+    return size != sizes.end() && test(container, *size);
+  };
+  return std::ranges::any_of(shape.containers, passes) ||
+         std::ranges::any_of(shape.init_containers, passes);
+}
+
+// Whether Resized would give another shape.
+bool Changes(const PodShape& shape, const Sizes& sizes) {
+  const auto differs = [](const Resources& now, const Resources& set) {
+    return std::ranges::any_of(set, [&now](const auto& each) {
+      return !now.Has(each.first) || now[each.first] != each.second;
+    });
+  };
+  return AnyNamed(shape, sizes, [&](const Container& container, const Container& size) {
+    return differs(container.requests, size.requests) || differs(container.limits, size.limits);
+  });
+}
+
 PodShape AtLeast(PodShape shape, const Sizes& sizes) {
   return ChangeNamed(std::move(shape), sizes, [](Container& container, const Container& size) {
     container.requests = Max(container.requests, size.requests);
@@ -84,11 +106,9 @@ PodShape Resized(PodShape shape, const Sizes& sizes) {
 }
 
 bool Grows(const PodShape& shape, const Sizes& sizes) {
-  bool grows = false;
-  ChangeNamed(shape, sizes, [&grows](const Container& container, const Container& size) {
-    grows = grows || !size.requests.FitsIn(container.requests);
+  return AnyNamed(shape, sizes, [](const Container& container, const Container& size) {
+    return !size.requests.FitsIn(container.requests);
   });
-  return grows;
 }
 
 Resources ChargeAfter(const Pod& pod, const Sizes& sizes) {
@@ -118,11 +138,12 @@ std::shared_ptr<const Resizing> DecodeResizing(Json pod, const PodShape& spec) {
                            .requests = Resizable(DecodeResources(status["allocatedResources"]))});
     }
   }
-  Resizing resizing{.pending = DecodePendingResize(
-                        pod["metadata"]["annotations"][names::kPendingResizeAnnotation]),
+  auto pending =
+      DecodePendingResize(pod["metadata"]["annotations"][names::kPendingResizeAnnotation]);
+  if (!pending && !Changes(spec, in_force) && !Grows(spec, allocated)) return nullptr;
+  Resizing resizing{.pending = std::move(pending),
                     .in_force = Resized(spec, in_force),
                     .answer = DecodeAnswer(pod)};
-  if (!resizing.pending && resizing.in_force == spec && !Grows(spec, allocated)) return nullptr;
   resizing.charge = Requests(AtLeast(AtLeast(spec, in_force), allocated));
   return std::make_shared<const Resizing>(std::move(resizing));
 }

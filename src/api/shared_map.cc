@@ -8,10 +8,7 @@ SharedMap::SharedMap(StringMap map) {
   static InternTable<StringMap> table;
   if (map.empty()) return;
   std::size_t hash = 0;
-  for (const auto& [key, value] : map) {
-    for (const std::string* text : {&key, &value})
-      hash = (hash * 1'000'003) ^ std::hash<std::string>()(*text);
-  }
+  for (const auto& [key, value] : map) MixHash(hash, key, value);
   map_ = table.Share(
       hash, [&map](const StringMap& known) { return known == map; },
       [&map] { return std::move(map); });

@@ -23,6 +23,11 @@ class SharedMap {
   [[nodiscard]] auto end() const { return map().end(); }
   [[nodiscard]] auto find(std::string_view key) const { return map().find(key); }
   [[nodiscard]] bool contains(std::string_view key) const { return map().contains(key); }
+  [[nodiscard]] bool empty() const { return map().empty(); }
+
+  bool operator==(const SharedMap& other) const {
+    return map_ == other.map_ || map() == other.map();
+  }
 
  private:
   std::shared_ptr<const StringMap> map_;  // Null if empty.

@@ -32,6 +32,7 @@ std::optional<std::uint32_t> TakeNumber(std::string_view& text) {
 }  // namespace
 
 std::optional<Time> ParseTime(std::string_view text) {
+  if (text.empty()) return std::nullopt;  // The usual case, and a stream is slow to set up.
   // In two parts, since one type cannot hold both nanoseconds and the year 9999.
   std::chrono::sys_seconds minute;
   std::chrono::nanoseconds seconds{};

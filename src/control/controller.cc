@@ -122,9 +122,6 @@ class Controller {
   }
 
   void OnPod(const kube::Cache<api::Pod>::Change& change) {
-    // Most of what a kubelet reports is of no interest here.
-    if (change.before && !change.removed && api::OnlyVersionDiffers(*change.before, *change.after))
-      return;
     quota::PodPtr pod = change.after;
     if (pod->job_name.empty()) {
       const std::string session = api::ToString(SessionOf(*pod));

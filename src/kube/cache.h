@@ -24,6 +24,7 @@ struct Stored {
   static api::Identity IdentityOf(const T& object) { return object.meta.identity(); }
   static std::shared_ptr<const T> Read(std::shared_ptr<const T> object) { return object; }
   static const T& Peek(const T* object) { return *object; }
+  static bool Same(const T& /*before*/, const T& /*after*/) { return false; }
 };
 
 template <typename T>
@@ -35,6 +36,9 @@ struct Stored<T> {
     return packed ? std::make_shared<const T>(packed->Unpack()) : nullptr;
   }
   static T Peek(const Type* packed) { return packed->Unpack(); }
+  static bool Same(const Type& before, const Type& after) {
+    return before.SameButForVersion(after);
+  }
 };
 
 // T is a small value with a member `api::Meta meta`. Any thread may read. The watch runs from
@@ -60,7 +64,7 @@ class Cache {
     // Optional. The group of an object, or empty for none.
     std::function<std::string(const T&)> group;
     // Optional. Called in order on the watch's thread, once reads show the change, with no lock
-    // held. The first list counts as changes too.
+    // held. The first list counts as changes too. A new version alone of a packed object does not.
     std::function<void(const Change&)> on_change;
   };
 
@@ -101,6 +105,11 @@ class Cache {
     return {.identity =
                 [](const void* object) {
                   return Stored<T>::IdentityOf(*static_cast<const Kept*>(object));
+                },
+            .same =
+                [](const void* before, const void* after) {
+                  return Stored<T>::Same(*static_cast<const Kept*>(before),
+                                         *static_cast<const Kept*>(after));
                 },
             .group =
                 [this](const void* object) {

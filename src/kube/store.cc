@@ -85,19 +85,16 @@ std::vector<Store::Change> Store::FinishList(const std::vector<Object>& objects)
 }
 
 void Store::PutLocked(const Object& object, std::vector<Change>& changes) {
-  const api::Identity meta = IdentityOf(object);
-  const Key key{meta.ns, meta.name};
-  Object before;
-  if (const auto old = entries_.find(key); old != entries_.end()) {
-    Leave(*old);
-    before = old->object;
-    entries_.erase(old);
-    if (IdentityOf(before).uid != meta.uid) {
-      changes.push_back({.before = before, .after = before, .removed = true});
-      before = nullptr;
-    }
+  const auto [entry, added] = entries_.insert({.object = object});
+  entry->list = list_;
+  Object before = added ? nullptr : std::exchange(entry->object, object);
+  if (before && traits_.same(before.get(), object.get())) return;
+  if (before && IdentityOf(before).uid != IdentityOf(object).uid) {
+    changes.push_back({.before = before, .after = before, .removed = true});
+    before = nullptr;
   }
-  Join(*entries_.insert({.object = object, .list = list_}).first);
+  Leave(*entry);
+  Join(*entry);
   changes.push_back({.before = std::move(before), .after = object});
 }
 

@@ -31,6 +31,8 @@ class Store {
 
   struct Traits {
     api::Identity (*identity)(const void* object) = nullptr;
+    // Whether the two differ only in their version, which is then no change to report.
+    bool (*same)(const void* before, const void* after) = nullptr;
     std::function<std::string(const void* object)> group;  // Optional.
   };
 
@@ -61,7 +63,7 @@ class Store {
   using Groups =
       std::unordered_map<std::string, std::vector<const Entry*>, TextHash, std::equal_to<>>;
   struct Entry {
-    Object object;
+    mutable Object object;  // Its namespace and name stay.
     mutable Groups::value_type* group = nullptr;
     mutable std::uint32_t place = 0;  // In its group.
     mutable std::uint32_t list = 0;   // The last list that named it.

@@ -28,7 +28,7 @@ void SparkJob::Submit(bool high_priority) {
   if (!key_.kind->HasDriver()) {
     job.labels.Edit()[names::kSessionQueueLabel] = queue;
     job.labels.Edit()[names::kMinExecutorsLabel] = std::to_string(plan_->executors.count);
-    session_labels_ = std::make_shared<const api::StringMap>(std::exchange(job.labels, {}));
+    session_labels_ = std::exchange(job.labels, {});
     session_runs_ = true;
     return;
   }

@@ -67,7 +67,7 @@ class SparkJob {
   int attempts_ = 0;
   int next_id_ = 0;
   bool session_runs_ = false;
-  std::shared_ptr<const api::StringMap> session_labels_;
+  api::SharedMap session_labels_;
   bool orphaned_ = false;
   bool succeeded_ = false;
   std::set<std::string> written_off_;  // Surplus pods that Spark had no right to delete.

@@ -11,14 +11,14 @@ namespace session {
 
 std::optional<Session> FromPods(const std::vector<std::shared_ptr<const api::Pod>>& pods) {
   auto members = pods | std::views::filter([](const auto& pod) {
-                   return pod->job_labels && !pod->Finished() && !pod->meta.terminating;
+                   return !pod->job_labels.empty() && !pod->Finished() && !pod->meta.terminating;
                  });
   if (members.empty()) return std::nullopt;
   // A gated pod is as Spark made it. A released one has its flavor's selector too.
   const api::Pod& first = **std::ranges::min_element(members, {}, [](const auto& pod) {
     return std::tuple(!pod->queued, !pod->gated, pod->number, std::string_view(pod->meta.name));
   });
-  const api::StringMap& labels = *first.job_labels;
+  const api::StringMap& labels = first.job_labels;
   const std::int32_t least = std::max(
       1, api::ParseCount<std::int32_t>(api::Lookup(labels, names::kMinExecutorsLabel)).value_or(1));
   const bool has_driver_pod = !first.owner_uid.empty();

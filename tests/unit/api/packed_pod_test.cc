@@ -30,11 +30,17 @@ TEST(PackedPod, PodsThatShareTheRestComeBackWhole) {
 }
 
 TEST(PackedPod, AnyChangeButTheVersionsCounts) {
-  Pod after = Executor(1);
-  after.meta.version = "8";
-  EXPECT_TRUE(OnlyVersionDiffers(Executor(1), after));
-  after.deletion_cost = 1;
-  EXPECT_FALSE(OnlyVersionDiffers(Executor(1), after));
+  const auto same_after = [](void (*change)(Pod&)) {
+    Pod after = Executor(1);
+    change(after);
+    return PackedPod(Executor(1)).SameButForVersion(PackedPod(after));
+  };
+  EXPECT_TRUE(same_after([](Pod& pod) { pod.meta.version = "8"; }));
+  EXPECT_FALSE(same_after([](Pod& pod) { pod.deletion_cost = 1; }));
+  EXPECT_FALSE(same_after([](Pod& pod) { pod.meta.uid = "other"; }));
+  EXPECT_FALSE(same_after([](Pod& pod) { pod.meta.terminating = true; }));
+  EXPECT_FALSE(same_after([](Pod& pod) { pod.started += Duration(1); }));
+  EXPECT_FALSE(same_after([](Pod& pod) { pod.number = 2; }));
 }
 
 }  // namespace
