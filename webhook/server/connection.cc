@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <boost/asio/as_tuple.hpp>
-#include <boost/asio/defer.hpp>
 #include <boost/asio/deferred.hpp>
-#include <boost/asio/dispatch.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
 
 #include "telemetry/metrics.h"
@@ -26,19 +25,6 @@ constexpr Refusal kNoMemory{503, "memory", "Too many large requests are under wa
 
 const telemetry::Counter kRefusals("http_refusals_total",
                                    "Requests and connections refused before any route saw them.");
-
-// Awaiting it runs `work` outside the strand. "defer" lets the same thread do it, and wakes no
-// other.
-template <typename Work>
-auto OffStrand(const Executor& strand, Work work) {
-  const auto start = [io = strand.get_inner_executor(), work](auto resume) {
-    asio::defer(io, [work, resume = std::move(resume)]() mutable {
-      work();
-      asio::dispatch(std::move(resume));
-    });
-  };
-  return asio::async_initiate<void()>(start, asio::deferred);
-}
 
 }  // namespace
 
@@ -81,12 +67,13 @@ Task<std::optional<Connection::Reply>> Connection::NextReply() {
   while (true) {
     auto request = reader_.Next();
     if (!request) co_return Refuse(request.error());
-    if (*request) co_return co_await Answer(std::move(**request));
+    if (*request) co_return Answer(std::move(**request));
     if (!reader_.BetweenRequests()) {
       if (phase_ != Phase::kReading) Enter(Phase::kReading, limits_.transfer);
       const auto now = Clock::now();
-      if (now > since_ + limits_.transfer) co_return Refuse(kLate);
-      deadline_ = std::min(since_ + limits_.transfer, now + limits_.silence);
+      const auto due = since_.load() + limits_.transfer;
+      if (now > due) co_return Refuse(kLate);
+      deadline_ = std::min(due, now + limits_.silence);
     }
     if (reader_.TakeContinue()) {
       if (!co_await Write("HTTP/1.1 100 Continue\r\n\r\n")) co_return std::nullopt;
@@ -106,24 +93,21 @@ Task<std::optional<Connection::Reply>> Connection::NextReply() {
   }
 }
 
-Task<Connection::Reply> Connection::Answer(HttpRequest request) {
+Connection::Reply Connection::Answer(HttpRequest request) {
   phase_ = Phase::kAnswering;
   HttpResponse response;
-  const auto handle = [&] {
+  shared_.workers.Run([&] {
     std::unique_lock large(shared_.large_turn, std::defer_lock);
     if (request.body.size() > kLargeRequest) large.lock();
     response = shared_.options.handler(request.method, request.path, std::move(request.body));
-  };
-  co_await OffStrand(socket_.get_executor(), [&] { shared_.workers.Run(handle); });
+  });
   served_ = true;
   // A client that does not read its reply must not keep memory past the cap either.
-  if (response.body.size() > kLargeRequest && !Hold(response.body.size())) {
-    co_return Refuse(kNoMemory);
-  }
+  if (response.body.size() > kLargeRequest && !Hold(response.body.size())) return Refuse(kNoMemory);
   Reply reply{.last = request.last || shared_.draining || response.status != 200};
   reply.bytes = ResponseHead(response, reply.last);
   if (request.method != "HEAD") reply.bytes += response.body;
-  co_return reply;
+  return reply;
 }
 
 Connection::Reply Connection::Refuse(const Refusal& refusal) {
@@ -155,52 +139,67 @@ Task<> Connection::Finish() {
   }
   error_code error;
   std::ignore = socket_.shutdown(TcpSocket::shutdown_send, error);
-  while (!error && Clock::now() < deadline_) {
+  while (!error && Clock::now() < deadline_.load()) {
     std::tie(error, std::ignore) =
         co_await socket_.async_read_some(asio::buffer(scratch_), kNoThrow);
   }
 }
 
 void Connection::Enter(Phase phase, Clock::duration limit) {
+  const auto now = Clock::now();
+  since_ = now;
+  deadline_ = now + limit;
   phase_ = phase;
-  since_ = Clock::now();
-  deadline_ = since_ + limit;
 }
 
 bool Connection::Hold(std::size_t bytes) {
-  const std::size_t total = shared_.memory - held_ + bytes;
   const std::size_t limit = limits_.memory / (bytes > kLargeRequest ? 2 : 1);
   // Usual reviews always fit: the cap on connections bounds them.
-  if (bytes > std::max(held_, kLargestHead) && total > limit) return false;
-  shared_.memory = total;
+  const bool capped = bytes > std::max(held_, kLargestHead);
+  std::size_t total = shared_.memory;
+  do {
+    if (capped && total - held_ + bytes > limit) return false;
+  } while (!shared_.memory.compare_exchange_weak(total, total - held_ + bytes));
   held_ = bytes;
   return true;
 }
 
+bool Connection::IsLate(Clock::time_point now) const {
+  return phase_ != Phase::kAnswering && now > deadline_.load();
+}
+
 void Connection::EnforceDeadline(Clock::time_point now) {
-  error_code error;
-  if (phase_ != Phase::kAnswering && now > deadline_) std::ignore = socket_.cancel(error);
+  if (!IsLate(now)) return;
+  asio::post(strand_, [self = shared_from_this(), now] {
+    error_code error;
+    if (self->IsLate(now)) std::ignore = self->socket_.cancel(error);
+  });
 }
 
 void Connection::Close() {
-  error_code error;
-  std::ignore = socket_.close(error);
+  if (closed_.exchange(true)) return;
+  asio::post(strand_, [self = shared_from_this()] {
+    error_code error;
+    std::ignore = self->socket_.close(error);
+  });
 }
 
 void Connection::Evict() {
-  if (socket_.is_open()) kRefusals.Add({{"reason", "connections"}});
+  if (!closed_) kRefusals.Add({{"reason", "connections"}});
   Close();
 }
 
 bool Connection::Busy(Clock::time_point now) const {
-  if (phase_ != Phase::kWaiting && phase_ != Phase::kClosing) return true;
-  return !served_ && now - since_ < 500ms;
+  const Phase phase = phase_;
+  if (phase != Phase::kWaiting && phase != Phase::kClosing) return true;
+  return !served_ && now - since_.load() < 500ms;
 }
 
 std::pair<int, Connection::Clock::time_point> Connection::Worth() const {
+  const Phase phase = phase_;
   // Closing these would make no room now.
-  if (!socket_.is_open() || phase_ == Phase::kAnswering) return {2, since_};
-  return {served_ && phase_ != Phase::kClosing ? 1 : 0, since_};
+  if (closed_ || phase == Phase::kAnswering) return {2, since_};
+  return {served_ && phase != Phase::kClosing ? 1 : 0, since_};
 }
 
 }  // namespace webhook

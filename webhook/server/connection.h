@@ -12,6 +12,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -24,8 +25,7 @@
 
 namespace webhook {
 
-// All connections of a port share one strand, so their state needs no lock. Handlers run outside
-// it.
+// The listener has a strand, and so has each connection, so a handler that waits holds up no other.
 using Executor = boost::asio::strand<boost::asio::io_context::executor_type>;
 using TcpSocket = boost::asio::basic_stream_socket<boost::asio::ip::tcp, Executor>;
 template <typename T = void>
@@ -35,14 +35,14 @@ using Task = boost::asio::awaitable<T, Executor>;
 struct Shared {
   Listener::Options options;
   Workers workers;
-  std::size_t memory = 0;
+  std::atomic<std::size_t> memory = 0;
   std::atomic<bool> draining = false;
   // A parse tree can be 16 times its text, so large requests take turns.
   std::mutex large_turn;
 };
 
-// Call only on the strand.
-class Connection {
+// Run belongs on its socket's strand. Any thread may call the rest.
+class Connection : public std::enable_shared_from_this<Connection> {
  public:
   using Clock = std::chrono::steady_clock;
 
@@ -73,25 +73,29 @@ class Connection {
   Task<bool> Handshake();
   // Nothing if the client leaves, or stays idle, between requests.
   Task<std::optional<Reply>> NextReply();
-  Task<Reply> Answer(HttpRequest request);
+  Reply Answer(HttpRequest request);
   Reply Refuse(const Refusal& refusal);
   Task<bool> Write(std::string_view bytes);
   Task<> Finish();
 
   void Enter(Phase phase, Clock::duration limit);
+  [[nodiscard]] bool IsLate(Clock::time_point now) const;
   // Charges `bytes` to the shared memory, in place of what was charged. False if they do not fit.
   bool Hold(std::size_t bytes);
 
   Shared& shared_;
   const Limits& limits_;
   TcpSocket socket_;
+  const Executor strand_ = socket_.get_executor();
   std::optional<boost::asio::ssl::stream<TcpSocket&>> tls_;
   RequestReader reader_;
   std::size_t held_ = 0;
-  bool served_ = false;
-  Phase phase_ = Phase::kWaiting;
-  Clock::time_point since_;
-  Clock::time_point deadline_;
+  // The listener reads these, to choose among connections.
+  std::atomic<bool> served_ = false;
+  std::atomic<bool> closed_ = false;
+  std::atomic<Phase> phase_ = Phase::kWaiting;
+  std::atomic<Clock::time_point> since_;
+  std::atomic<Clock::time_point> deadline_;
   std::array<char, std::size_t{16} << 10U> scratch_;  // One TLS record.
 };
 

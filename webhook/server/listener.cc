@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <boost/asio/bind_executor.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/ip/v6_only.hpp>
 #include <list>
@@ -77,7 +78,7 @@ class Listener::Loop {
 
  private:
   void AwaitClient() {
-    acceptor_.async_accept([this](error_code error, TcpSocket socket) {
+    acceptor_.async_accept(asio::make_strand(io_), [this](error_code error, TcpSocket socket) {
       if (!error) Admit(std::move(socket));
       // Out of descriptors, trying again at once would spin. The next sweep does it.
       accept_failed_ = error.failed();
@@ -88,18 +89,20 @@ class Listener::Loop {
   void Admit(TcpSocket socket) {
     if (connections_.size() >= shared_.options.limits.connections) {
       // Turning newcomers away would let idle clients lock the API server out.
-      std::ranges::min_element(connections_, {}, &Connection::Worth)->Evict();
+      (*std::ranges::min_element(connections_, {}, &Connection::Worth))->Evict();
     }
-    const auto added = connections_.emplace(connections_.end(), std::move(socket), shared_);
-    asio::co_spawn(strand_, added->Run(),
-                   [this, added](const std::exception_ptr&) { connections_.erase(added); });
+    const Executor own = socket.get_executor();
+    const auto added = connections_.insert(
+        connections_.end(), std::make_shared<Connection>(std::move(socket), shared_));
+    const auto forget = [this, added](const std::exception_ptr&) { connections_.erase(added); };
+    asio::co_spawn(own, (*added)->Run(), asio::bind_executor(strand_, forget));
   }
 
   void Stop() {
     // Those in the backlog think that they are connected.
     error_code error;
     for (int i = 0; i < kBacklog && !error; ++i) {
-      TcpSocket socket = acceptor_.accept(error);
+      TcpSocket socket = acceptor_.accept(asio::make_strand(io_), error);
       if (!error) Admit(std::move(socket));
     }
     std::ignore = acceptor_.close(error);
@@ -110,10 +113,10 @@ class Listener::Loop {
   // Keeps `io_` running until we stop and the last connection has ended.
   void Sweep() {
     const auto now = Clock::now();
-    for (Connection& connection : connections_) connection.EnforceDeadline(now);
+    for (const auto& connection : connections_) connection->EnforceDeadline(now);
     NoteConnections(connections_.size());
     if (stop_by_) {
-      const auto busy = [now](const Connection& connection) { return connection.Busy(now); };
+      const auto busy = [now](const auto& connection) { return connection->Busy(now); };
       if (now > *stop_by_ || std::ranges::none_of(connections_, busy)) {
         std::ranges::for_each(connections_, &Connection::Close);
       }
@@ -142,7 +145,7 @@ class Listener::Loop {
   asio::steady_timer timer_{strand_};
   std::optional<Clock::time_point> stop_by_;
   Shared shared_;
-  std::list<Connection> connections_;
+  std::list<std::shared_ptr<Connection>> connections_;
   std::size_t peak_ = 0;
 };
 

@@ -98,8 +98,8 @@ def run(bench):
         for key, target in targets.items():
             answer = _answer(cluster, target)
             assert answer["allowed"] and (answer.get("patch") or not target.patches), f"{key}: {answer}"
-        loads = {key: partial(_load, cluster, target, bench.size(3, 1)) for key, target in targets.items()}
-        results = alternate(loads, bench.size(5, 1))
+        loads = {key: partial(_load, cluster, target, bench.size(2, 1)) for key, target in targets.items()}
+        results = alternate(loads, bench.size(11, 1))
 
     def of(key, figure):
         return [result[figure] for result in results[key]]
