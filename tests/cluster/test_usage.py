@@ -83,7 +83,8 @@ def test_usage_adds_up_across_a_change_of_leader(ns, product):
     before = counted(product), counted(product, "held")
     product.stop()
     wait_for(lambda: counted(follower) > 0, "the next leader to count")
-    stays(lambda: len(job.running()) == 3, seconds=15)
+    # Long, because the history that it is held against is late by as much as the harness is.
+    stays(lambda: len(job.running()) == 3, seconds=30)
     job.finish()
     job.wait_event("AttemptEnded", "8 at the peak, 0 lost")
 
