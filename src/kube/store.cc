@@ -88,7 +88,7 @@ void Store::PutLocked(const Object& object, std::vector<Change>& changes) {
   const auto [entry, added] = entries_.insert({.object = object});
   entry->list = list_;
   Object before = added ? nullptr : std::exchange(entry->object, object);
-  if (before && traits_.same(before.get(), object.get())) return;
+  if (before && traits_.same != nullptr && traits_.same(before.get(), object.get())) return;
   if (before && IdentityOf(before).uid != IdentityOf(object).uid) {
     changes.push_back({.before = before, .after = before, .removed = true});
     before = nullptr;

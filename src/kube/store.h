@@ -32,8 +32,8 @@ class Store {
   struct Traits {
     api::Identity (*identity)(const void* object) = nullptr;
     // Whether the two differ only in their version, which is then no change to report.
-    bool (*same)(const void* before, const void* after) = nullptr;
-    std::function<std::string(const void* object)> group;  // Optional.
+    bool (*same)(const void* before, const void* after) = nullptr;  // Optional.
+    std::function<std::string(const void* object)> group;           // Optional.
   };
 
   explicit Store(Traits traits) : traits_(std::move(traits)) {}
