@@ -464,11 +464,11 @@ def test_pods_that_spark_has_written_off_do_not_become_failed_executors(ns, prod
     queue = ns.queue(cpu=2)
     conf = {"spark.dynamicAllocation.executorIdleTimeout": "2s"}
     job = ns.submit(elastic("etl", conf=conf, executors=6)).wait_running(1, gated=5)
-    # Or we might renew the pods before Spark has written any off.
+    # Or we might renew or release a pod before Spark has written it off.
     with product.stopped():
         wait_equal(lambda: sum(not is_deleting(pod) for pod in job.gated()), 5)
         job.want(3)
-        wait_for(lambda: any("stand-in/written-off" in annotations(pod) for pod in job.pods()))
+        wait_equal(lambda: sum("stand-in/written-off" in annotations(pod) for pod in job.pods()), 3)
         queue.set_quota(16)
     job.wait_running(3, gated=0)
     job.wait_event("ExecutorsReplaced")
