@@ -24,7 +24,7 @@ struct Stored {
   static api::Identity IdentityOf(const T& object) { return object.meta.identity(); }
   static std::shared_ptr<const T> Read(std::shared_ptr<const T> object) { return object; }
   static const T& Peek(const T* object) { return *object; }
-  static bool Same(const T& /*before*/, const T& /*after*/) { return false; }
+  static constexpr auto kSame = nullptr;
 };
 
 template <typename T>
@@ -36,9 +36,9 @@ struct Stored<T> {
     return packed ? std::make_shared<const T>(packed->Unpack()) : nullptr;
   }
   static T Peek(const Type* packed) { return packed->Unpack(); }
-  static bool Same(const Type& before, const Type& after) {
-    return before.SameButForVersion(after);
-  }
+  static constexpr auto kSame = [](const void* before, const void* after) {
+    return static_cast<const Type*>(before)->SameButForVersion(*static_cast<const Type*>(after));
+  };
 };
 
 // T is a small value with a member `api::Meta meta`. Any thread may read. The watch runs from
@@ -106,11 +106,7 @@ class Cache {
                 [](const void* object) {
                   return Stored<T>::IdentityOf(*static_cast<const Kept*>(object));
                 },
-            .same =
-                [](const void* before, const void* after) {
-                  return Stored<T>::Same(*static_cast<const Kept*>(before),
-                                         *static_cast<const Kept*>(after));
-                },
+            .same = Stored<T>::kSame,
             .group =
                 [this](const void* object) {
                   return options_.group

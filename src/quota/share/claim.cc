@@ -5,7 +5,6 @@
 
 #include "api/names.h"
 #include "api/strings.h"
-#include "quota/share/yields.h"
 
 namespace quota {
 namespace {
@@ -74,6 +73,14 @@ std::optional<Claim> ClaimOf(const api::QueueConfig& queue_config, const QuotaTr
 }
 
 }  // namespace
+
+// An eviction resets admission checks, and a topology keeps the room of pods that were given back.
+bool GoesWhole(const api::Workload& workload) {
+  return !workload.checks.empty() ||
+         std::ranges::any_of(workload.pod_sets, [](const api::PodSet& pod_set) {
+           return pod_set.assignment && pod_set.assignment->topology;
+         });
+}
 
 Claims FindClaims(const api::QueueConfig& queue_config, const QuotaTree& tree,
                   const std::vector<WorkloadPtr>& workloads, const Demands& demands) {

@@ -28,6 +28,9 @@ struct Claim {
   bool loses_whole = false;  // Its increments cannot give back a part.
 };
 
+// Whether it has admission checks or a topology assignment.
+bool GoesWhole(const api::Workload& workload);
+
 // By the root of their cohort.
 using Claims = std::map<QuotaTree::Node, std::vector<Claim>>;
 

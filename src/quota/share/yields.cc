@@ -193,14 +193,6 @@ WorkloadPtr FindMissedVictim(const api::QueueConfig& queue_config, const QuotaTr
 
 }  // namespace
 
-// An eviction resets admission checks, and a topology keeps the room of pods that were given back.
-bool GoesWhole(const api::Workload& workload) {
-  return !workload.checks.empty() ||
-         std::ranges::any_of(workload.pod_sets, [](const api::PodSet& pod_set) {
-           return pod_set.assignment && pod_set.assignment->topology;
-         });
-}
-
 bool CanBeKept(const api::Workload& workload) {
   const auto is_intact = [&workload](const api::PodSet& pod_set) {
     return pod_set.assignment && (workload.IsIncrement() || pod_set.reclaimable == 0);

@@ -21,8 +21,6 @@ struct Holding {
 // The reason of an Evicted condition that we have set to false.
 inline constexpr char kQuotaKept[] = "QuotaKept";
 
-// Whether it has admission checks or a topology assignment.
-bool GoesWhole(const api::Workload& workload);
 // Whether a part of it can stay admitted after an eviction.
 bool CanBeKept(const api::Workload& workload);
 
