@@ -42,6 +42,8 @@ Task<> Connection::Run() {
   while (open) {
     const std::optional<Reply> reply = co_await NextReply();
     if (!reply) break;
+    // Requests that are ready go first, so that replies leave together and wake their client once.
+    co_await asio::post(strand_, kNoThrow);
     Enter(Phase::kWriting, limits_.transfer);
     if (!co_await Write(reply->bytes)) co_return;
     Hold(reader_.Buffered());
