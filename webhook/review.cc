@@ -1,8 +1,7 @@
 #include "webhook/review.h"
 
 #include <fmt/format.h>
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
+#include <fmt/ranges.h>
 
 #include <ranges>
 #include <utility>
@@ -12,52 +11,28 @@
 namespace webhook {
 namespace {
 
-using Writer = rapidjson::Writer<rapidjson::StringBuffer>;
-
-// The writer would pass on invalid UTF-8, such as a user's value that a message cuts short.
-void WriteText(Writer& out, std::string_view text) {
-  const std::string quoted = api::Quote(text);
-  out.RawValue(quoted.data(), quoted.size(), rapidjson::kStringType);
-}
+constexpr std::size_t kUsualReply = 1000;
 
 std::string Encode(std::string_view uid, const Verdict& verdict) {
-  rapidjson::StringBuffer buffer;
-  Writer out(buffer);
-  out.StartObject();
-  out.Key("apiVersion");
-  out.String("admission.k8s.io/v1");
-  out.Key("kind");
-  out.String("AdmissionReview");
-  out.Key("response");
-  out.StartObject();
-  out.Key("uid");
-  WriteText(out, uid);
-  out.Key("allowed");
-  out.Bool(verdict.refusal.empty());
+  std::string reply =
+      R"({"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":)";
+  reply.reserve(kUsualReply);
+  reply += api::Quote(uid);
   if (!verdict.refusal.empty()) {
-    out.Key("status");
-    out.StartObject();
-    out.Key("code");
-    out.Int(verdict.code);
-    out.Key("message");
-    WriteText(out, verdict.refusal);
-    out.EndObject();
-  } else if (!verdict.patch.empty()) {
-    out.Key("patchType");
-    out.String("JSONPatch");
-    out.Key("patch");
-    const std::string quoted = '"' + kube::EncodeBase64(verdict.patch.ToJson()) + '"';
-    out.RawValue(quoted.data(), quoted.size(), rapidjson::kStringType);
+    reply += fmt::format(R"(,"allowed":false,"status":{{"code":{},"message":{}}})", verdict.code,
+                         api::Quote(verdict.refusal));
+  } else if (verdict.patch.empty()) {
+    reply += R"(,"allowed":true)";
+  } else {
+    reply += R"(,"allowed":true,"patchType":"JSONPatch","patch":")";
+    reply.append(kube::EncodeBase64(verdict.patch.ToJson())).push_back('"');
   }
   if (!verdict.warnings.empty()) {
-    out.Key("warnings");
-    out.StartArray();
-    for (const std::string& warning : verdict.warnings) WriteText(out, warning);
-    out.EndArray();
+    reply += fmt::format(R"(,"warnings":[{}])",
+                         fmt::join(verdict.warnings | std::views::transform(api::Quote), ","));
   }
-  out.EndObject();
-  out.EndObject();
-  return {buffer.GetString(), buffer.GetSize()};
+  reply += "}}";
+  return reply;
 }
 
 }  // namespace

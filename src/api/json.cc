@@ -11,8 +11,9 @@
 namespace api {
 namespace {
 
+const rapidjson::Value kNull;
+
 const rapidjson::Value& Unwrap(const void* value) {
-  static const rapidjson::Value kNull;
   return value == nullptr ? kNull : *static_cast<const rapidjson::Value*>(value);
 }
 

@@ -1,10 +1,6 @@
 #include "api/json_patch.h"
 
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
-
 #include <algorithm>
-#include <utility>
 
 #include "api/strings.h"
 
@@ -14,6 +10,7 @@ namespace {
 using Type = api::Json::Type;
 
 constexpr std::size_t kUsualPointer = 96;
+constexpr std::size_t kUsualPatch = 1000;
 
 void Descend(std::string& pointer, api::Json& value, std::string_view step) {
   pointer += '/';
@@ -24,8 +21,8 @@ void Descend(std::string& pointer, api::Json& value, std::string_view step) {
     pointer += rest[plain] == '~' ? "~0" : "~1";
     rest.remove_prefix(plain + 1);
   }
-  const auto index = api::ParseCount<std::size_t>(step);
-  value = value.type() == Type::kArray && index ? value.At(*index) : value[step];
+  const auto index = value.type() == Type::kArray ? ParseCount<std::size_t>(step) : std::nullopt;
+  value = index ? value.At(*index) : value[step];
 }
 
 }  // namespace
@@ -44,11 +41,11 @@ JsonPatch::Place JsonPatch::Reach(const Path& path) {
 }
 
 void JsonPatch::Set(const Path& path, std::string_view json) {
-  Place place = Reach(path);
+  const Place place = Reach(path);
   if (!place.value) {
-    Emit("add", std::move(place.pointer), json);
+    Emit("add", place.pointer, json);
   } else if (place.value.Dump() != json) {
-    Emit("replace", std::move(place.pointer), json);
+    Emit("replace", place.pointer, json);
   }
 }
 
@@ -66,28 +63,12 @@ void JsonPatch::Remove(const Path& path) {
   if (place.value) Emit("remove", place.pointer, {});
 }
 
-void JsonPatch::Emit(const char* op, std::string pointer, std::string_view json) {
-  operations_.push_back({.op = op, .pointer = std::move(pointer), .json = std::string(json)});
-}
-
-std::string JsonPatch::ToJson() const {
-  rapidjson::StringBuffer buffer(nullptr, operations_.size() * 2 * kUsualPointer);
-  rapidjson::Writer out(buffer);
-  out.StartArray();
-  for (const auto& [op, pointer, json] : operations_) {
-    out.StartObject();
-    out.Key("op");
-    out.String(op);
-    out.Key("path");
-    out.String(pointer.data(), static_cast<rapidjson::SizeType>(pointer.size()));
-    if (!json.empty()) {
-      out.Key("value");
-      out.RawValue(json.data(), json.size(), rapidjson::kObjectType);
-    }
-    out.EndObject();
-  }
-  out.EndArray();
-  return {buffer.GetString(), buffer.GetSize()};
+void JsonPatch::Emit(std::string_view op, std::string_view pointer, std::string_view json) {
+  operations_.reserve(kUsualPatch);
+  operations_.append(empty() ? "" : ",").append(R"({"op":")").append(op);
+  operations_.append(R"(","path":)").append(Quote(pointer));
+  if (!json.empty()) operations_.append(R"(,"value":)").append(json);
+  operations_ += '}';
 }
 
 }  // namespace api

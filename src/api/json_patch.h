@@ -27,25 +27,21 @@ class JsonPatch {
   void Remove(const Path& path);
 
   [[nodiscard]] bool empty() const { return operations_.empty(); }
-  [[nodiscard]] std::string ToJson() const;
+  [[nodiscard]] std::string ToJson() const { return '[' + operations_ + ']'; }
 
  private:
   struct Place {
     std::string pointer;
     api::Json value;
   };
-  struct Operation {
-    const char* op;
-    std::string pointer;
-    std::string json;  // Empty for a removal.
-  };
   // Walks to `path`, adding an empty object for each parent that is missing.
   Place Reach(const Path& path);
-  void Emit(const char* op, std::string pointer, std::string_view json);
+  // `json` is empty for a removal.
+  void Emit(std::string_view op, std::string_view pointer, std::string_view json);
 
   api::Json object_;
   std::set<std::string> created_;
-  std::vector<Operation> operations_;
+  std::string operations_;  // As JSON, with commas between.
 };
 
 }  // namespace api

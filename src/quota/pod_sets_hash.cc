@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "api/hash.h"
 #include "api/names.h"
@@ -16,14 +17,15 @@ using Type = api::Json::Type;
 // Appending to it is inlined, which to a string it is not.
 using Buffer = fmt::basic_memory_buffer<char, 4096>;
 
+constexpr std::size_t kLongestLength = 20;
+
 void WriteText(std::string_view text, Buffer& out) {
   // With its length, so that no text can pass for structure.
-  const fmt::format_int length(text.size());
-  out.append(length.data(), length.data() + length.size());
-  out.push_back(':');
-  const std::size_t start = out.size();
-  out.resize(start + text.size());
-  text.copy(out.data() + start, text.size());
+  out.reserve(out.size() + kLongestLength + 1 + text.size());
+  char* end = std::to_chars(out.end(), out.end() + kLongestLength, text.size()).ptr;
+  *end++ = ':';
+  end = std::ranges::copy(text, end).out;
+  out.resize(static_cast<std::size_t>(end - out.data()));
 }
 
 bool WriteResources(api::Json quantities, Buffer& out) {
@@ -67,9 +69,11 @@ bool Write(api::Json value, Buffer& out) {
       for (std::size_t index = 0; index < value.Size(); ++index) Write(value.At(index), out);
       out.push_back(']');
       return value.Size() > 0;
-    case Type::kString:
-      WriteText(value.Text(), out);
-      return !value.Text().empty();
+    case Type::kString: {
+      const std::string_view text = value.Text();
+      WriteText(text, out);
+      return !text.empty();
+    }
     default:
       out.append(value.Dump());
       out.push_back(',');
