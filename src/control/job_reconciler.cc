@@ -18,9 +18,13 @@ using Clock = OwnWrites::Clock;
 
 // The cache's own change wakes us sooner. This is for the cases in which none comes.
 constexpr auto kLookAgain = 250ms;
-// A job rests this many times as long as the ledger took, so a huge one takes a bounded share of a
-// core.
-constexpr int kRestFactor = 9;
+
+// A pass reads every pod. So a large job rests after one: the events of a burst then share passes,
+// and a huge job takes a bounded share of a core.
+Clock::duration RestAfter(Clock::duration decision, std::size_t pods) {
+  constexpr std::size_t kFewPods = 50;
+  return pods <= kFewPods ? 0s : std::max<Clock::duration>(50ms, 9 * decision);
+}
 
 // Whether the ledger would take something for the remains of a job that is gone.
 bool NamesAnotherJob(const quota::Snapshot& snapshot) {
@@ -117,10 +121,8 @@ std::expected<quota::Outcome, kube::Error> JobReconciler::Decide(quota::Snapshot
   while (true) {
     const Clock::time_point start = Clock::now();
     quota::Outcome outcome = quota::Reconcile(snapshot, memory_, Now());
-    if (const Clock::duration took = Clock::now() - start;
-        took > 1ms && snapshot.pods.size() > 500) {
-      rest_until_ = Clock::now() + kRestFactor * took;
-    }
+    const Clock::time_point end = Clock::now();
+    rest_until_ = end + RestAfter(end - start, snapshot.pods.size());
     if (outcome.questions.probe_for) {
       const auto probed = ProbeExecutor(context_.client, *outcome.questions.probe_for);
       snapshot.probed_executor = probed.value_or(snapshot.plan->executors.sized);
