@@ -19,8 +19,8 @@ from . import burst, idle, mix, newcomer, release, replay, reviews, scale, spark
 OUTPUT = ROOT / "build/bench"
 # Each part, and the seconds after which it is given up.
 PARTS = {
-    "driver": (partial(burst.run, 1), 480),
-    "burst": (partial(burst.run, 8), 480),
+    "driver": (partial(burst.run, 1), 600),
+    "burst": (partial(burst.run, 8), 600),
     "singly": (burst.run_singly, 480),
     "newcomer": (newcomer.run, 120),
     "spark": (spark.run, 900),

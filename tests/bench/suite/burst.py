@@ -7,7 +7,8 @@ from functools import partial
 from statistics import median
 
 from harness import application, elastic
-from harness.objects import merged, name
+from harness.api import Api
+from harness.objects import labels, merged, name
 from harness.stand_ins.spark_pods import executor_pod
 
 from . import jobs
@@ -16,12 +17,22 @@ from .release import NO_GATE, OWN_GATE, create_gated, releases
 from .report import compared, counts, ratios, spread, table, verdict
 
 PATCHERS = 4  # As many as spark-kueue has for one job.
+UNWATCHED = "unwatched"  # A role for pods on which our controller must spend nothing.
+
+
+def _executors(driver, count, role, more=None):
+    changes = merged({"metadata": {"labels": {"spark-role": role}}}, more or {})
+    return [merged(executor_pod(driver, number), changes) for number in range(1, count + 1)]
 
 
 def _time_release(space, pods, clients, then=None):
     """Seconds from the first create to the last release. `then` is called for each new pod, by other threads."""
     waiting = {name(pod) for pod in pods}
-    with releases(space) as released, ThreadPoolExecutor(clients) as creators, ThreadPoolExecutor(PATCHERS) as patchers:
+    with (
+        releases(space, labels(pods[0])["spark-role"]) as released,
+        ThreadPoolExecutor(clients) as creators,
+        ThreadPoolExecutor(PATCHERS) as patchers,
+    ):
 
         def create(pod):
             created = create_gated(space.api, pod)
@@ -43,7 +54,7 @@ def _time_release(space, pods, clients, then=None):
 def _burst(cluster, count, clients, ours):
     space = jobs.roomy_space(cluster, ours=ours)
     job, driver = jobs.start(space, elastic("etl", spec=jobs.furnished()) if ours else jobs.for_kueue("etl"))
-    pods = [executor_pod(driver, number) for number in range(1, count + 1)]
+    pods = _executors(driver, count, "executor" if ours else UNWATCHED)
     processes = cluster.product.process, cluster.kueue.process
     before, cpu = settled_writes(cluster.api), sum(map(cpu_seconds, processes))
     seconds = _time_release(space, pods, clients)
@@ -64,8 +75,17 @@ def _floor(cluster, count, clients):
     """No controller and no quota: each pod is born with a gate, which is patched away at once."""
     space = jobs.roomy_space(cluster, ours=False)
     _, driver = jobs.start(space, application("floor", queue=None, spec=jobs.furnished()))
-    pods = [merged(executor_pod(driver, number), OWN_GATE) for number in range(1, count + 1)]
+    pods = _executors(driver, count, UNWATCHED, OWN_GATE)
     return {"rate": count / _time_release(space, pods, clients, lambda pod: cluster.api.patch(pod, NO_GATE))}
+
+
+def _admission_floor(cluster, count, clients):
+    """The same, but our webhook adds the gates and our policies guard them."""
+    space = jobs.roomy_space(cluster)
+    _, driver = jobs.start(space, elastic("floor", spec=jobs.furnished()))
+    as_us = Api(cluster.api.port, cluster.api.ca_file, cluster.product.token_file.read_text())
+    pods = _executors(driver, count, UNWATCHED)
+    return {"rate": count / _time_release(space, pods, clients, lambda pod: as_us.patch(pod, NO_GATE))}
 
 
 def run(clients, bench):
@@ -74,6 +94,7 @@ def run(clients, bench):
         contenders = {
             "floor": partial(_floor, cluster, count, clients),
             "ours": partial(_burst, cluster, count, clients, ours=True),
+            "admission": partial(_admission_floor, cluster, count, clients),
             "kueue": partial(_burst, cluster, count, clients, ours=False),
         }
         results = alternate(contenders, bench.size(5, 1))
@@ -102,7 +123,8 @@ def run(clients, bench):
     target = f" {verdict('At least 0.85', median(reached) >= 0.85)}." if clients == 1 else ""
     yield (
         f"The floor, a bare gate and patch, releases {spread(of('floor', 'rate'))} a second. spark-kueue reaches "
-        f"{spread(reached)} of that.{target}"
+        f"{spread(reached)} of that.{target} With our webhook and policies, but still no controller and no quota, "
+        f"the rate is {spread(ratios(of('admission', 'rate'), of('floor', 'rate')))} of the floor's."
     )
 
 
