@@ -6,7 +6,8 @@
 #include <array>
 #include <charconv>
 #include <cstdint>
-#include <spanstream>
+#include <ctime>
+#include <memory>
 
 namespace api {
 namespace {
@@ -32,14 +33,21 @@ std::optional<std::uint32_t> TakeNumber(std::string_view& text) {
 }  // namespace
 
 std::optional<Time> ParseTime(std::string_view text) {
-  if (text.empty()) return std::nullopt;  // The usual case, and a stream is slow to set up.
-  // In two parts, since one type cannot hold both nanoseconds and the year 9999.
-  std::chrono::sys_seconds minute;
-  std::chrono::nanoseconds seconds{};
-  std::ispanstream input(text);
-  input >> std::chrono::parse("%FT%R:", minute) >> std::chrono::parse("%SZ", seconds);
-  if (!input || input.peek() != EOF) return std::nullopt;
-  return minute + std::chrono::floor<Duration>(seconds);
+  using namespace std::chrono;
+  if (!text.ends_with('Z')) return std::nullopt;
+  // std::chrono::parse needs a stream and a locale, which took a tenth of a pod event.
+  const std::string local(text.substr(0, text.size() - 1));
+  std::tm parts{};
+  const char* rest = strptime(local.c_str(), "%Y-%m-%dT%H:%M:", &parts);
+  if (rest == nullptr) return std::nullopt;
+  const year_month_day date = year(parts.tm_year + 1900) / (parts.tm_mon + 1) / parts.tm_mday;
+  double second = -1;
+  const char* end = std::to_address(local.end());
+  const bool whole = std::from_chars(rest, end, second, std::chars_format::fixed).ptr == end;
+  const bool valid = whole && date.ok() && second >= 0 && second < 60;
+  if (!valid) return std::nullopt;
+  return sys_days(date) + hours(parts.tm_hour) + minutes(parts.tm_min) +
+         floor<Duration>(round<nanoseconds>(duration<double>(second)));
 }
 
 std::string FormatTime(Time time) {

@@ -21,11 +21,17 @@ TEST(LeaseTimes, AreReadAsKubernetesWritesThem) {
   EXPECT_EQ(api::ParseTime("2026-01-31T09:30:05Z"), time);
   EXPECT_EQ(api::ParseTime("2026-01-31T09:30:05.123456Z"), time + 123ms);
   EXPECT_EQ(api::ParseTime("2026-01-31T09:30:05.100000001Z"), time + 100ms);
+  for (auto part = 0ms; part < 1s; ++part) {
+    EXPECT_EQ(api::ParseTime(FormatMicroTime(time + part)), time + part);
+  }
   for (const char* far : {"0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"}) {
     EXPECT_EQ(api::ParseTime(far).transform(api::FormatTime), far);
   }
-  for (const char* bad : {"", "2026-01-31", "2026-02-30T09:30:05Z", "2026-01-31T09:30:05",
-                          "2026-01-31T09:30:05Zx", "2026-01-31T09:30:05+01:00"}) {
+  for (const char* bad :
+       {"", "2026-01-31", "2026-02-30T09:30:05Z", "2026-01-31T09:30:05", "2026-01-31T09:30:05Zx",
+        "2026-01-31T09:30:05+01:00", "2026-01-31T09:30:Z", "2026-01-31T09:30:61Z",
+        "2026-01-31T09:30:-5Z", "2026-01-31T09:30:nanZ", "2026-01-31T09:30:1e1Z",
+        "2026-01-31T24:30:05Z"}) {
     EXPECT_EQ(api::ParseTime(bad), std::nullopt) << bad;
   }
 }
