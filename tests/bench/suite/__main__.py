@@ -19,15 +19,15 @@ from . import burst, idle, mix, newcomer, release, replay, reviews, scale, spark
 OUTPUT = ROOT / "build/bench"
 # Each part, and the seconds after which it is given up.
 PARTS = {
-    "driver": (partial(burst.run, 1), 600),
+    "driver": (partial(burst.run, 1), 1200),
     "burst": (partial(burst.run, 8), 600),
     "singly": (burst.run_singly, 480),
     "newcomer": (newcomer.run, 120),
     "spark": (spark.run, 900),
     "idle": (idle.run, 120),
-    "reviews": (reviews.run, 150),
+    "reviews": (reviews.run, 240),
     "single": (release.run_single, 120),
-    "scale": (scale.run, 480),
+    "scale": (scale.run, 720),
     "mix": (mix.run, 240),
     "replay": (replay.run, 1200),
 }

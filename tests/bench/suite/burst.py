@@ -97,7 +97,7 @@ def run(clients, bench):
             "admission": partial(_admission_floor, cluster, count, clients),
             "kueue": partial(_burst, cluster, count, clients, ours=False),
         }
-        results = alternate(contenders, bench.size(5, 1))
+        results = alternate(contenders, bench.size(11 if clients == 1 else 5, 1))
 
     def of(key, figure):
         return [result[figure] for result in results[key]]

@@ -71,7 +71,7 @@ def run(bench):
             [Population(templates, 1, 50 * factor - 1) for factor in factors],
         )
         for populations in series:
-            results = [_measure(cluster, population, bench.size(5, 1)) for population in populations]
+            results = [_measure(cluster, population, bench.size(11, 1)) for population in populations]
             yield _table(populations, results)
             if populations is series[0]:
                 yield _verdicts(populations[-1], results[-1])
